@@ -1,0 +1,127 @@
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::verdict::{Health, LastKnown, Status};
+
+/// How many have each health.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "PascalCase")]
+pub struct Counts {
+    pub degraded: u32,
+    pub missing: u32,
+    pub unknown: u32,
+    pub progressing: u32,
+    pub suspended: u32,
+    pub healthy: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum Connection {
+    /// Its agent is heard, and hears its API server.
+    Connected,
+    /// It is not heard, and its verdicts stand for the grace.
+    Stale,
+    /// It has not been heard for its grace, so its verdicts are Unknown.
+    Disconnected,
+    /// It is defined, and no agent has ever reported for it.
+    NeverConnected,
+}
+
+/// Clusters by addons.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Fleet {
+    /// The columns, by name. Their counts are of the clusters that the label selector matches.
+    pub addons: Vec<FleetAddon>,
+    /// The clusters that the label selector matches, by their worst health.
+    pub counts: Counts,
+    /// How many clusters pass every filter.
+    pub total: usize,
+    /// The part of those that was asked for, worst first.
+    pub clusters: Vec<FleetCluster>,
+    /// Resume `/api/v1/events` from here to miss nothing.
+    pub last_event_id: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct FleetAddon {
+    pub name: String,
+    pub counts: Counts,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct FleetCluster {
+    pub name: String,
+    pub labels: BTreeMap<String, String>,
+    pub connection: Connection,
+    pub health: Health,
+    /// One for each column: `null` where the addon does not apply.
+    pub cells: Vec<Option<FleetCell>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct FleetCell {
+    pub health: Health,
+    pub reason: String,
+    pub stale: bool,
+}
+
+/// An addon's verdict on one cluster, without its resources.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct VerdictSummary {
+    pub cluster: String,
+    pub health: Health,
+    pub reason: String,
+    pub message: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub since: Timestamp,
+    pub stale: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_known: Option<LastKnown>,
+    pub available: Status,
+    pub ready: Status,
+    pub deployed: Status,
+    /// The images of its workloads' templates, sorted.
+    pub images: Vec<String>,
+}
+
+impl Counts {
+    pub fn add(&mut self, health: Health) {
+        *self.slot(health) += 1;
+    }
+
+    pub fn get(mut self, health: Health) -> u32 {
+        *self.slot(health)
+    }
+
+    pub fn total(self) -> u32 {
+        Health::ALL.into_iter().map(|health| self.get(health)).sum()
+    }
+
+    pub fn worst(self) -> Option<Health> {
+        Health::ALL.into_iter().find(|&health| self.get(health) > 0)
+    }
+
+    fn slot(&mut self, health: Health) -> &mut u32 {
+        match health {
+            Health::Degraded => &mut self.degraded,
+            Health::Missing => &mut self.missing,
+            Health::Unknown => &mut self.unknown,
+            Health::Progressing => &mut self.progressing,
+            Health::Suspended => &mut self.suspended,
+            Health::Healthy => &mut self.healthy,
+        }
+    }
+}
+
+impl FromIterator<Health> for Counts {
+    fn from_iter<I: IntoIterator<Item = Health>>(healths: I) -> Self {
+        let mut counts = Self::default();
+        healths.into_iter().for_each(|health| counts.add(health));
+        counts
+    }
+}

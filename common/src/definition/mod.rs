@@ -1,0 +1,5 @@
+//! What operators write: Addons, Clusters and HealthRules.
+
+mod types;
+
+pub use types::*;

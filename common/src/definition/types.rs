@@ -1,0 +1,199 @@
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{selector::Selector, verdict::Health};
+
+pub const API_VERSION: &str = "vitals.dev/v1";
+/// The label that every cluster has, with its name as the value.
+pub const CLUSTER_LABEL: &str = "vitals.dev/cluster";
+
+/// One definition. It serialises as the whole document, with `apiVersion` and `kind`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Definition {
+    pub metadata: Metadata,
+    pub spec: Spec,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+pub enum Spec {
+    Addon(AddonSpec),
+    Cluster(ClusterSpec),
+    HealthRule(HealthRuleSpec),
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
+)]
+pub enum Kind {
+    Addon,
+    Cluster,
+    HealthRule,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Metadata {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+}
+
+/// A length of time, written like `90s`, `2m` or `1h30m`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ToSchema)]
+#[schema(value_type = String)]
+pub struct Span(pub Duration);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct AddonSpec {
+    /// The clusters that should have it. Left out, every cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clusters: Option<Selector>,
+    /// Who is paged. It travels with every alert.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
+    /// Where to read what to do. It travels with every alert.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runbook: Option<String>,
+    /// How long routine churn is excused. The default is 2m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tolerance: Option<Span>,
+    /// How long a resource may be Progressing without progress. The default is 10m.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress_deadline: Option<Span>,
+    pub probes: Vec<Probe>,
+}
+
+/// Resources of an addon. With neither `resource` nor `kind`, it covers every workload kind.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Probe {
+    /// The API group. Left out, the core group.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
+    /// In place of `resource`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// Left out or `*`, every namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// A name, or a pattern with `*`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Labels that the resources must have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<Selector>,
+    /// The probe applies only on these clusters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub clusters: Option<Selector>,
+    /// Absent is fine; present and broken is not.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+    /// Further values to report.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub feedback: Vec<FeedbackPath>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct FeedbackPath {
+    pub name: String,
+    /// In the dialect of `kubectl -o jsonpath`.
+    pub json_path: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ClusterSpec {
+    /// How long its verdicts stand once it is not heard, in place of the hub's `--grace`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grace: Option<Span>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct HealthRuleSpec {
+    /// The API group. Left out, the core group.
+    #[serde(default)]
+    pub group: String,
+    pub kind: String,
+    /// The first that matches wins.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cases: Vec<Case>,
+    /// Flux's form, in place of `cases`: CEL that is true when the resource is healthy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub current: Option<String>,
+    /// Flux's form: CEL that is true while the resource is progressing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub in_progress: Option<String>,
+    /// Flux's form: CEL that is true when the resource has failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Case {
+    /// CEL over `metadata`, `spec` and `status`. Left out, the case always matches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<String>,
+    pub health: Health,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// CEL that gives the message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+impl Definition {
+    pub fn kind(&self) -> Kind {
+        match self.spec {
+            Spec::Addon(_) => Kind::Addon,
+            Spec::Cluster(_) => Kind::Cluster,
+            Spec::HealthRule(_) => Kind::HealthRule,
+        }
+    }
+}
+
+impl Serialize for Definition {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeStruct;
+        let mut document = serializer.serialize_struct("Definition", 4)?;
+        document.serialize_field("apiVersion", API_VERSION)?;
+        document.serialize_field("kind", &self.kind())?;
+        document.serialize_field("metadata", &self.metadata)?;
+        document.serialize_field("spec", &self.spec)?;
+        document.end()
+    }
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::Addon, Self::Cluster, Self::HealthRule];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Addon => "Addon",
+            Self::Cluster => "Cluster",
+            Self::HealthRule => "HealthRule",
+        }
+    }
+}
+
+impl Serialize for Span {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&humantime::format_duration(self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        humantime::parse_duration(&text)
+            .map(Self)
+            .map_err(serde::de::Error::custom)
+    }
+}

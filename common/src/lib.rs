@@ -1,0 +1,17 @@
+//! Definitions, feedback extraction and health rules. Nothing here does I/O or reads a clock.
+
+pub mod api;
+pub mod definition;
+pub mod join_token;
+pub mod limits;
+pub mod selector;
+pub mod text;
+pub mod verdict;
+
+/// Milliseconds since the Unix epoch, by the store's clock.
+pub type Millis = i64;
+
+/// The instant that `millis` stands for. One out of range is the epoch.
+pub fn timestamp(millis: Millis) -> jiff::Timestamp {
+    jiff::Timestamp::from_millisecond(millis).unwrap_or_default()
+}

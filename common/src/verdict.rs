@@ -1,0 +1,163 @@
+//! What Vitals says of an addon on a cluster, and of each resource in it.
+
+use std::{collections::BTreeMap, fmt};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+/// Named values of one resource. A path that is absent is `null`.
+pub type Feedback = BTreeMap<String, serde_json::Value>;
+
+/// Ordered worst first, so the worst of several is their minimum.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
+)]
+pub enum Health {
+    Degraded,
+    Missing,
+    Unknown,
+    Progressing,
+    Suspended,
+    Healthy,
+}
+
+/// Ordered as an addon combines them: False wins over Unknown, and Unknown over True.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
+)]
+pub enum Status {
+    False,
+    Unknown,
+    True,
+}
+
+/// The rungs of the ladder, lowest first. `as usize` indexes an array of three.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub enum ConditionType {
+    Available,
+    Ready,
+    Deployed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Condition {
+    pub r#type: ConditionType,
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+}
+
+/// Ordered as ties are broken.
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
+)]
+pub struct ResourceId {
+    pub group: String,
+    pub kind: String,
+    pub namespace: String,
+    pub name: String,
+}
+
+/// The pod behind a fault.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct FailingPod {
+    pub name: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub node: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub container: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub image: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ResourceVerdict {
+    #[serde(flatten)]
+    pub id: ResourceId,
+    pub health: Health,
+    pub reason: String,
+    pub message: String,
+    /// When this health began. Absent where there is no clock, as in `vitals check`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub since: Option<Timestamp>,
+    pub stale: bool,
+    pub conditions: Vec<Condition>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod: Option<FailingPod>,
+    #[schema(value_type = Object)]
+    pub feedback: Feedback,
+}
+
+/// What held before the cluster was lost.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct LastKnown {
+    pub health: Health,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Verdict {
+    /// Empty in `vitals check`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub addon: String,
+    /// Empty in `vitals check`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub cluster: String,
+    pub health: Health,
+    pub reason: String,
+    pub message: String,
+    /// When this health began. Absent where there is no clock, as in `vitals check`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub since: Option<Timestamp>,
+    /// The cluster is not being heard, or has not yet answered the latest definition.
+    pub stale: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_known: Option<LastKnown>,
+    pub conditions: Vec<Condition>,
+    pub resources: Vec<ResourceVerdict>,
+}
+
+impl Health {
+    pub const ALL: [Self; 6] = [
+        Self::Degraded,
+        Self::Missing,
+        Self::Unknown,
+        Self::Progressing,
+        Self::Suspended,
+        Self::Healthy,
+    ];
+}
+
+impl ConditionType {
+    pub const ALL: [Self; 3] = [Self::Available, Self::Ready, Self::Deployed];
+}
+
+macro_rules! display_as_debug {
+    ($($word:ty),*) => {$(
+        impl fmt::Display for $word {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&format!("{self:?}"))
+            }
+        }
+    )*};
+}
+display_as_debug!(Health, Status, ConditionType);
+
+/// As messages name it: `Deployment web/api`.
+impl fmt::Display for ResourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => write!(f, "{} {}", self.kind, self.name),
+            namespace => write!(f, "{} {namespace}/{}", self.kind, self.name),
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! The protocol between agents and hubs. The `.proto` files are its documentation.
+
+mod codec;
+
+pub mod v1 {
+    tonic::include_proto!("vitals.v1");
+}
+
+/// The encoded `FileDescriptorSet`, for gRPC reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// The words of `Hello.features`.
+pub mod feature {
+    /// Resolves `ResourceIdentifier.kind`.
+    pub const KIND: &str = "kind";
+    /// Evaluates `JsonPath` rules and `KindFields`.
+    pub const JSON_PATH: &str = "json-path";
+    /// Every feature of this release.
+    pub const ALL: [&str; 2] = [KIND, JSON_PATH];
+}
