@@ -1,1 +1,78 @@
-fn main() {}
+//! The `vitals` binary. Each command is a module with its `Args` and its `run`.
+
+// Goes once every command has landed.
+#![allow(dead_code, unused_imports)]
+
+mod client;
+mod completions;
+mod error;
+mod input;
+mod logging;
+mod output;
+mod runtime;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+
+use crate::error::Result;
+
+const VERSION: &str = env!("STAMPED_VERSION");
+
+const AFTER_HELP: &str = "\
+Examples:
+  vitals up                            See every cluster of your kubeconfig, installing nothing
+  vitals status                        Show the fleet
+  vitals explain ingress               Say why an addon is failing
+  vitals wait api --image api:2.1      Hold a pipeline until a version is ready everywhere
+
+Exit codes: 0 done, or it holds; 1 it does not hold; 2 bad usage or input; 3 the hub cannot be reached or refuses.";
+
+/// Tells whether each addon works on each Kubernetes cluster of a fleet and, if not, why.
+#[derive(Parser)]
+#[command(name = "vitals", version = VERSION, after_help = AFTER_HELP, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    logging: logging::Args,
+    /// Lets `--config` come before the command. Clap hands it on to `client::Args`.
+    #[arg(long, global = true, hide = true)]
+    config: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Completions(completions::Args),
+}
+
+impl Command {
+    fn run(self) -> Result {
+        match self {
+            Self::Completions(args) => completions::run(args),
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    logging::start(&cli.logging);
+    // It fails only if a provider is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    match cli.command.run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => error.report(cli.logging.log_format),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_commands_are_consistent() {
+        Cli::command().debug_assert();
+    }
+}

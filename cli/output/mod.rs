@@ -1,0 +1,175 @@
+//! What commands print. Colour is always put in, and stripped where no terminal reads it.
+
+mod table;
+pub mod verdict;
+
+use std::{
+    io::{ErrorKind, Write},
+    sync::atomic::{AtomicBool, Ordering},
+};
+
+use anstyle::{AnsiColor, Style};
+use clap::ValueEnum;
+use jiff::Timestamp;
+use serde::Serialize;
+pub use table::{Cell, Table};
+use vitals_common::{text, verdict::Health};
+
+use crate::error::{Error, Result};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+
+const LINE_CHARS: usize = 4_000;
+
+static READER_LEFT: AtomicBool = AtomicBool::new(false);
+
+/// The `-o` flag.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// How to print the result
+    #[arg(short, long, env = "VITALS_OUTPUT", value_name = "FORMAT")]
+    #[arg(default_value = "text", ignore_case = true)]
+    pub output: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    #[value(alias = "table", alias = "wide")]
+    Text,
+    Json,
+    Yaml,
+}
+
+impl Args {
+    /// Prints `value` as JSON or YAML, or what `as_text` makes of it.
+    pub fn show<T: Serialize>(&self, value: &T, as_text: impl FnOnce(&T) -> String) -> Result {
+        print(&match self.output {
+            Format::Text => as_text(value),
+            Format::Json => json(value)?,
+            Format::Yaml => yaml(value)?,
+        })
+    }
+}
+
+pub fn json(value: &impl Serialize) -> Result<String> {
+    let json = serde_json::to_string_pretty(value).map_err(Error::failed)?;
+    Ok(escape_controls(&json) + "\n")
+}
+
+/// JSON lets DEL and the C1 controls through as they are, and terminals obey them.
+pub fn escape_controls(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' => escaped += &format!("\\u{:04x}", u32::from(character)),
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+pub fn yaml(value: &impl Serialize) -> Result<String> {
+    serde_saphyr::to_string(value).map_err(Error::failed)
+}
+
+/// Writes to standard output, adding no newline. A closed pipe is no error, so that
+/// `vitals check | head -1` keeps its exit code.
+pub fn print(text: &str) -> Result {
+    let mut stdout = anstream::stdout().lock();
+    match stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
+        Ok(()) => Ok(()),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+            READER_LEFT.store(true, Ordering::Relaxed);
+            Ok(())
+        }
+        Err(error) => Err(Error::Failed(format!("cannot write the output: {error}"))),
+    }
+}
+
+/// Whether `print` has met a closed pipe.
+pub fn reader_left() -> bool {
+    READER_LEFT.load(Ordering::Relaxed)
+}
+
+/// Tells the user something that is not the result, as a line on standard error.
+pub fn note(message: &str) {
+    let _ = writeln!(anstream::stderr(), "{}", plain(message));
+}
+
+pub fn complain(message: &str) {
+    let label = paint(AnsiColor::Red.on_default().bold(), "error:");
+    let lines: Vec<_> = message.lines().map(plain).collect();
+    let _ = writeln!(anstream::stderr(), "{label} {}", lines.join("\n"));
+}
+
+/// Text from a user, a hub or a spoke, made harmless and kept to one line.
+pub fn plain(text: &str) -> String {
+    text::plain(text, LINE_CHARS)
+}
+
+/// Harmless text, in a style.
+pub fn paint(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", plain(text))
+}
+
+pub fn health_style(health: Health) -> Style {
+    match health {
+        Health::Degraded | Health::Missing => AnsiColor::Red.on_default().bold(),
+        Health::Unknown => AnsiColor::Magenta.on_default(),
+        Health::Progressing => AnsiColor::Yellow.on_default(),
+        Health::Suspended => AnsiColor::Cyan.on_default(),
+        Health::Healthy => AnsiColor::Green.on_default(),
+    }
+}
+
+/// A length of time in its two largest units, such as `3h12m`.
+pub fn span(seconds: i64) -> String {
+    let seconds = seconds.max(0);
+    let (minutes, hours, days) = (seconds / 60, seconds / 3_600, seconds / 86_400);
+    let (large, small) = match seconds {
+        0..60 => return format!("{seconds}s"),
+        60..3_600 => ((minutes, 'm'), (seconds % 60, 's')),
+        3_600..86_400 => ((hours, 'h'), (minutes % 60, 'm')),
+        _ => ((days, 'd'), (hours % 24, 'h')),
+    };
+    match small.0 {
+        0 => format!("{}{}", large.0, large.1),
+        _ => format!("{}{}{}{}", large.0, large.1, small.0, small.1),
+    }
+}
+
+/// How long ago `moment` was.
+pub fn age(moment: Timestamp) -> String {
+    span(Timestamp::now().duration_since(moment).as_secs())
+}
+
+/// A moment in UTC, to the second.
+pub fn moment(moment: Timestamp) -> String {
+    format!("{moment:.0}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_span_has_two_units_at_most() {
+        let spans = [-5, 59, 60, 61, 3_661, 86_400, 90_061].map(span);
+        assert_eq!(spans, ["0s", "59s", "1m", "1m1s", "1h1m", "1d", "1d1h"]);
+    }
+
+    #[test]
+    fn json_and_yaml_keep_controls_without_sending_them() {
+        let value = serde_json::json!({"text": "a\x1b[2J\u{9b}2J\x7f\r\nb\n"});
+        for text in [json(&value).unwrap(), yaml(&value).unwrap()] {
+            assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
+            let read: serde_json::Value = serde_saphyr::from_str(&text).unwrap();
+            assert_eq!(read, value);
+        }
+    }
+}
