@@ -1,0 +1,93 @@
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::Result;
+
+use crate::{HubBuilder, Output, Process, run_with_input, scratch};
+
+/// A build of the `vitals` binary.
+#[derive(Clone)]
+pub struct Vitals {
+    binary: PathBuf,
+}
+
+/// A running `vitals agent`. `process.restart()` keeps its identity.
+pub struct Agent {
+    pub process: Process,
+    pub state_dir: PathBuf,
+}
+
+impl Vitals {
+    pub fn new(binary: impl Into<PathBuf>) -> Self {
+        Self {
+            binary: binary.into(),
+        }
+    }
+
+    pub fn binary(&self) -> &Path {
+        &self.binary
+    }
+
+    /// The binary with these arguments, cut off from the user's kubeconfig, hub and proxy.
+    /// Give it to [`crate::run`] or [`Process::spawn`].
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(&self.binary);
+        for (name, _) in env::vars_os() {
+            let upper = name.to_string_lossy().to_uppercase();
+            if upper.starts_with("VITALS_")
+                || upper.starts_with("KUBERNETES_")
+                || upper.ends_with("_PROXY")
+            {
+                command.env_remove(name);
+            }
+        }
+        for name in ["KUBECONFIG", "HOME", "XDG_CONFIG_HOME"] {
+            command.env(name, "/nonexistent");
+        }
+        command.args(arguments);
+        command
+    }
+
+    /// Runs a command that needs no hub.
+    pub async fn run(&self, arguments: &[&str]) -> Result<Output> {
+        self.run_with_input(arguments, "").await
+    }
+
+    pub async fn run_with_input(
+        &self,
+        arguments: &[&str],
+        input: impl AsRef<[u8]>,
+    ) -> Result<Output> {
+        run_with_input(self.command(arguments), input).await
+    }
+
+    pub fn hub(&self) -> HubBuilder {
+        HubBuilder::new(self.clone())
+    }
+
+    /// Starts an agent with a new state directory, and does not wait for it to join.
+    pub fn agent(&self, join_token: &str, kubeconfig: &Path) -> Result<Agent> {
+        self.agent_with(join_token, kubeconfig, |_| {})
+    }
+
+    /// As [`Self::agent`], with further arguments or variables.
+    pub fn agent_with(
+        &self,
+        join_token: &str,
+        kubeconfig: &Path,
+        change: impl FnOnce(&mut Command),
+    ) -> Result<Agent> {
+        let state_dir = scratch("agent-state")?;
+        let mut command = self.command(&["agent", "--join", join_token]);
+        command.arg("--state-dir").arg(&state_dir);
+        command.arg("--kubeconfig").arg(kubeconfig);
+        change(&mut command);
+        Ok(Agent {
+            process: Process::spawn("agent", command)?,
+            state_dir,
+        })
+    }
+}

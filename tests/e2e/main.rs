@@ -1,0 +1,10 @@
+//! End-to-end tests: the `vitals` binary on real API servers. `lab/src/lib.rs` says how to write one.
+
+mod lab;
+
+use vitals_lab::Vitals;
+
+/// The binary under test.
+fn vitals() -> Vitals {
+    Vitals::new(env!("CARGO_BIN_EXE_vitals"))
+}
