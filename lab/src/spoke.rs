@@ -216,10 +216,12 @@ impl Spoke {
             .await
     }
 
-    /// Creates or changes an object, by server-side apply.
+    /// Creates or changes an object, by server-side apply. Its name comes from `path`.
     pub async fn put(&self, path: &str, object: &Value) -> Result<Value> {
+        let mut object = object.clone();
+        object["metadata"]["name"] = path.rsplit('/').next().into();
         let path = format!("{path}?fieldManager=lab&force=true");
-        self.request("PATCH", &path, "application/apply-patch+yaml", Some(object))
+        self.request("PATCH", &path, "application/apply-patch+yaml", Some(&object))
             .await
     }
 
