@@ -2,11 +2,19 @@
 
 pub mod api;
 pub mod definition;
+pub mod extract;
+pub mod input;
 pub mod join_token;
+pub mod jsonpath;
+pub mod judge;
 pub mod limits;
 pub mod selector;
 pub mod text;
+pub mod time;
 pub mod verdict;
+mod well_known;
+pub mod wire;
+pub mod workload;
 
 /// Milliseconds since the Unix epoch, by the store's clock.
 pub type Millis = i64;

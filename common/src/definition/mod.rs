@@ -1,5 +1,10 @@
 //! What operators write: Addons, Clusters and HealthRules.
 
+mod parse;
 mod types;
+mod validate;
 
+pub use parse::parse;
 pub use types::*;
+pub use validate::check_name;
+pub(crate) use validate::{Fault, validate};

@@ -1,9 +1,9 @@
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, str::FromStr, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{selector::Selector, verdict::Health};
+use crate::{selector::Selector, text, time::Timing, verdict::Health};
 
 pub const API_VERSION: &str = "vitals.dev/v1";
 /// The label that every cluster has, with its name as the value.
@@ -147,6 +147,9 @@ pub struct Case {
     /// CEL that gives the message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// The resource still serves, though it is not Healthy.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub available: bool,
 }
 
 impl Definition {
@@ -183,6 +186,46 @@ impl Kind {
     }
 }
 
+impl FromStr for Kind {
+    type Err = String;
+
+    /// Takes any letter case, the plural, and `rule` for `HealthRule`.
+    fn from_str(word: &str) -> Result<Self, String> {
+        let lower = word.to_ascii_lowercase();
+        let name = lower.strip_suffix(".vitals.dev").unwrap_or(&lower);
+        match name.strip_suffix('s').unwrap_or(name) {
+            "addon" => Ok(Self::Addon),
+            "cluster" => Ok(Self::Cluster),
+            "healthrule" | "rule" => Ok(Self::HealthRule),
+            _ => Err(format!(
+                "`{}` is not a kind of definition: use Addon, Cluster or HealthRule",
+                text::plain(word, 100)
+            )),
+        }
+    }
+}
+
+impl Spec {
+    /// Reads a spec that was validated before it was stored.
+    pub fn from_json(kind: Kind, json: &str) -> serde_json::Result<Self> {
+        match kind {
+            Kind::Addon => serde_json::from_str(json).map(Self::Addon),
+            Kind::Cluster => serde_json::from_str(json).map(Self::Cluster),
+            Kind::HealthRule => serde_json::from_str(json).map(Self::HealthRule),
+        }
+    }
+}
+
+impl AddonSpec {
+    pub fn timing(&self) -> Timing {
+        let default = Timing::default();
+        Timing {
+            tolerance: self.tolerance.map_or(default.tolerance, |span| span.0),
+            deadline: (self.progress_deadline).map_or(default.deadline, |span| span.0),
+        }
+    }
+}
+
 impl Serialize for Span {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&humantime::format_duration(self.0))
@@ -191,9 +234,16 @@ impl Serialize for Span {
 
 impl<'de> Deserialize<'de> for Span {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?;
-        humantime::parse_duration(&text)
-            .map(Self)
-            .map_err(serde::de::Error::custom)
+        let written = match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::String(text) => text,
+            other => other.to_string(),
+        };
+        // To humantime a capital M is a month, which nobody means here.
+        let span = humantime::parse_duration(&written.to_ascii_lowercase());
+        span.map(Self).map_err(|_| {
+            serde::de::Error::custom(format!(
+                "`{written}` is not a length of time such as 90s, 2m or 1h30m"
+            ))
+        })
     }
 }

@@ -1,0 +1,155 @@
+//! What the rules say of one resource at one moment.
+
+use std::borrow::Cow;
+
+use crate::{
+    limits, text,
+    verdict::{
+        Condition, ConditionType, FailingPod, Feedback, Health, ResourceId, ResourceVerdict, Status,
+    },
+};
+
+pub(crate) const REASON_CHARS: usize = 100;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Judgement {
+    pub health: Health,
+    statuses: [Status; 3],
+    reason: Cow<'static, str>,
+    message: Box<str>,
+    /// Never set on a Healthy resource, of which a hub holds very many.
+    detail: Option<Box<Detail>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Detail {
+    pub pod: Option<FailingPod>,
+    /// The counts that tell why a workload is not Available.
+    pub shortfall: Option<String>,
+    pub progress: Progress,
+    /// The fault often passes by itself.
+    pub transient: bool,
+    /// It may be Progressing for any length of time.
+    pub no_deadline: bool,
+    /// A DaemonSet that serves on some nodes and has no lasting fault.
+    pub partly_serving: bool,
+}
+
+/// What rises while a resource gets somewhere.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Progress {
+    pub generation: i64,
+    pub updated: i64,
+    pub available: i64,
+}
+
+impl Judgement {
+    /// Healthy makes the three conditions True, Unknown makes them Unknown, all else False.
+    pub fn new(health: Health, reason: &'static str, message: String) -> Self {
+        let status = match health {
+            Health::Healthy => Status::True,
+            Health::Unknown => Status::Unknown,
+            _ => Status::False,
+        };
+        Self {
+            health,
+            statuses: [status; 3],
+            reason: Cow::Borrowed(reason),
+            message: one_line(message),
+            detail: None,
+        }
+    }
+
+    /// Takes the reason from a spoke's or a user's text, unless that is empty.
+    pub(crate) fn because(mut self, reason: &str) -> Self {
+        if !reason.trim().is_empty() {
+            self.reason = text::plain(reason.trim(), REASON_CHARS).into();
+        }
+        self
+    }
+
+    /// Sets the two lower rungs of a resource that is not Healthy.
+    pub(crate) fn standing(mut self, available: bool, ready: bool) -> Self {
+        if self.health != Health::Healthy {
+            let status = |holds| if holds { Status::True } else { Status::False };
+            let ready = status(available && ready);
+            self.statuses = [status(available), ready, ready.min(self.statuses[2])];
+        }
+        self
+    }
+
+    pub(crate) fn with(mut self, change: impl FnOnce(&mut Detail)) -> Self {
+        if self.health != Health::Healthy {
+            change(self.detail.get_or_insert_default());
+        }
+        self
+    }
+
+    /// The same judgement under a message that tells more.
+    pub(crate) fn reworded(mut self, message: String) -> Self {
+        self.message = one_line(message);
+        self
+    }
+
+    pub(crate) fn detail(&self) -> Option<&Detail> {
+        self.detail.as_deref()
+    }
+
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// Available, Ready and Deployed.
+    pub fn statuses(&self) -> [Status; 3] {
+        self.statuses
+    }
+
+    pub fn pod(&self) -> Option<&FailingPod> {
+        self.detail()?.pod.as_ref()
+    }
+
+    pub(crate) fn condition(&self, r#type: ConditionType) -> Condition {
+        let status = self.statuses[r#type as usize];
+        let shortfall = self.detail().and_then(|detail| detail.shortfall.as_deref());
+        let (reason, message) = match (status, r#type, shortfall) {
+            (Status::True, ..) => ("", ""),
+            (_, ConditionType::Available, Some(shortfall)) => (self.reason(), shortfall),
+            _ => (self.reason(), self.message()),
+        };
+        Condition {
+            r#type,
+            status,
+            reason: reason.into(),
+            message: message.into(),
+        }
+    }
+
+    pub fn to_verdict(&self, id: ResourceId, feedback: Feedback) -> ResourceVerdict {
+        ResourceVerdict {
+            id,
+            health: self.health,
+            reason: self.reason().into(),
+            message: self.message().into(),
+            since: None,
+            stale: false,
+            conditions: ConditionType::ALL
+                .map(|r#type| self.condition(r#type))
+                .into(),
+            pod: self.pod().cloned(),
+            feedback,
+        }
+    }
+}
+
+fn one_line(message: String) -> Box<str> {
+    let is_plain = message.len() <= limits::MESSAGE_CHARS
+        && message.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    match is_plain {
+        true => message.into(),
+        false => text::plain(&message, limits::MESSAGE_CHARS).into(),
+    }
+}

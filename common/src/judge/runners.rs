@@ -1,0 +1,243 @@
+//! The rules for the kinds that run pods: workloads, Jobs and Pods.
+
+use serde::Deserialize;
+
+use super::{Judgement, judgement::Progress, terminating, unreadable};
+use crate::{
+    extract::pod::{self, PodFault},
+    text,
+    verdict::{FailingPod, Feedback, Health},
+    well_known::{self as name, Values},
+    workload::{Counts, Shape},
+};
+
+pub fn workload(shape: Shape, feedback: &Feedback) -> Judgement {
+    let Some(counts) = Counts::read(shape, feedback) else {
+        return unreadable("its counts were not reported");
+    };
+    if counts.settled() {
+        let message = match (counts.wanted, shape) {
+            (0, Shape::DaemonSet) => "no node is meant to run it".into(),
+            (0, _) => "it is scaled to zero".into(),
+            _ => ready_pods(&counts),
+        };
+        return Judgement::new(Health::Healthy, "Settled", message);
+    }
+    let judgement = unsettled(&counts);
+    let health = judgement.health;
+    let judgement = judgement.standing(counts.serves(), counts.wanted_version_serves());
+    judgement.with(|detail| {
+        detail.shortfall = (!counts.serves()).then(|| ready_pods(&counts));
+        // Until the new generation is observed, the counts are the last one's highs.
+        let current = |count| if counts.observed { count } else { 0 };
+        detail.progress = Progress {
+            generation: feedback.number(name::GENERATION).unwrap_or(0),
+            updated: current(counts.updated),
+            available: current(counts.available),
+        };
+        let faultless =
+            detail.transient || matches!(health, Health::Progressing | Health::Suspended);
+        detail.partly_serving = shape == Shape::DaemonSet && counts.ready > 0 && faultless;
+    })
+}
+
+fn unsettled(counts: &Counts) -> Judgement {
+    let feedback = counts.feedback;
+    if feedback.flag(name::DELETING) {
+        return terminating();
+    }
+    let state = describe(counts);
+    let own = own_failure(feedback, &state);
+    match (pod_fault(feedback, &state), own) {
+        // The workload's own failure is not excused while a pod's passing one is.
+        (Some(fault), Some(_)) => return fault.with(|detail| detail.transient = false),
+        (Some(fault), None) | (None, Some(fault)) => return fault,
+        (None, None) => {}
+    }
+    if let Some(why) = feedback.text(name::ROLLOUT_ERROR) {
+        return Judgement::new(Health::Unknown, "InvalidRolloutAnnotation", why.into());
+    }
+    if let Some(rollout) = feedback.text(name::ROLLOUT) {
+        let id = |name, label| feedback.text(name).map(|id| format!(", {label} {id}"));
+        let message = format!(
+            "rollout {rollout} is in progress{}{}: {state}",
+            id(name::ROLLOUT_ID, "rollout id").unwrap_or_default(),
+            id(name::ROLLOUT_BATCH_ID, "batch").unwrap_or_default(),
+        );
+        return Judgement::new(Health::Progressing, "RolloutInProgress", message)
+            .with(|detail| detail.no_deadline = true);
+    }
+    if counts.left_to_roll_out() {
+        if feedback.flag(name::PAUSED) {
+            return Judgement::new(
+                Health::Suspended,
+                "Paused",
+                format!("it is paused: {state}"),
+            );
+        }
+        let reached = counts.observed && counts.updated >= counts.above_partition();
+        if feedback.contains_key(name::PARTITION) && reached && counts.all_available() {
+            let message = format!("it is held at its partition: {state}");
+            return Judgement::new(Health::Suspended, "HeldAtPartition", message);
+        }
+    }
+    let reason = match counts {
+        Counts {
+            observed: false, ..
+        } => "NotObserved",
+        _ if counts.left_to_roll_out() => "Updating",
+        _ => "WaitingForPods",
+    };
+    Judgement::new(
+        Health::Progressing,
+        reason,
+        noting_blindness(feedback, state),
+    )
+}
+
+fn ready_pods(counts: &Counts) -> String {
+    match counts.shape {
+        Shape::DaemonSet if !counts.ever_observed() => {
+            "its controller has not looked at it yet".into()
+        }
+        _ => format!("{} of {} pods are ready", counts.ready, counts.wanted),
+    }
+}
+
+/// The count that keeps it from being settled.
+fn describe(counts: &Counts) -> String {
+    let Counts {
+        wanted,
+        existing,
+        ready,
+        available,
+        updated,
+        ..
+    } = *counts;
+    let surges = matches!(counts.shape, Shape::Deployment | Shape::CloneSet);
+    if !counts.observed && counts.ever_observed() {
+        let pods = ready_pods(counts);
+        format!("its controller has not seen the latest change, and {pods}")
+    } else if surges && existing > updated && counts.updated_ready() < wanted {
+        format!(
+            "{} of {wanted} updated pods are ready",
+            counts.updated_ready()
+        )
+    } else if ready < wanted || !counts.serves() {
+        ready_pods(counts)
+    } else if updated < counts.to_update() {
+        format!("{updated} of {} pods are updated", counts.to_update())
+    } else if available < wanted {
+        format!("{available} of {wanted} pods are available")
+    } else if existing > wanted {
+        format!("{existing} pods exist and {wanted} are wanted")
+    } else {
+        ready_pods(counts)
+    }
+}
+
+fn noting_blindness(feedback: &Feedback, state: String) -> String {
+    match feedback.text(name::EVIDENCE_ERROR) {
+        Some(why) => format!("{state}, and its pods cannot be read for a cause: {why}"),
+        None => state,
+    }
+}
+
+fn own_failure(feedback: &Feedback, state: &str) -> Option<Judgement> {
+    let reason = feedback.text(name::FAILURE)?;
+    let message = match feedback.text(name::FAILURE_MESSAGE) {
+        None | Some("") => state.into(),
+        Some(message) => format!("{state}: {message}"),
+    };
+    Some(Judgement::new(Health::Degraded, "Failed", message).because(reason))
+}
+
+fn pod_fault(feedback: &Feedback, state: &str) -> Option<Judgement> {
+    let Ok(fault) = PodFault::deserialize(feedback.get(name::POD_FAULT)?) else {
+        return Some(unreadable("a pod's fault was reported in an unknown form"));
+    };
+    let plain = |text: &str| text::plain(text, 400);
+    let pod = FailingPod {
+        name: plain(&fault.pod.name),
+        node: plain(&fault.pod.node),
+        container: plain(&fault.pod.container),
+        image: plain(&fault.pod.image),
+        exit_code: fault.pod.exit_code,
+    };
+    let container = &pod.container;
+    let cause = match (fault.reason.as_str(), pod.exit_code) {
+        (pod::OUT_OF_MEMORY, _) => format!("container {container} runs out of memory"),
+        (pod::CRASH_LOOP, Some(code)) => format!("container {container} exits with code {code}"),
+        (pod::CRASH_LOOP, None) => format!("container {container} keeps exiting"),
+        (pod::IMAGE_PULL, _) => format!("container {container} cannot pull its image"),
+        (pod::UNSCHEDULABLE, _) => "a pod cannot be scheduled".into(),
+        _ => format!("container {container} cannot start"),
+    };
+    let place = [
+        ("pod", &pod.name),
+        ("node", &pod.node),
+        ("image", &pod.image),
+    ];
+    let place = place.iter().filter(|(_, value)| !value.is_empty());
+    let place: Vec<_> = place
+        .map(|(what, value)| format!("{what} {value}"))
+        .collect();
+    let mut message = format!("{state}: {cause} ({})", place.join(", "));
+    if !fault.message.is_empty() {
+        message = format!("{message}: {}", fault.message);
+    }
+    let judgement = Judgement::new(Health::Degraded, "PodFailing", message).because(&fault.reason);
+    Some(judgement.with(|detail| {
+        detail.transient = fault.reason == pod::UNSCHEDULABLE;
+        detail.pod = Some(pod);
+    }))
+}
+
+pub fn job(feedback: &Feedback) -> Judgement {
+    let Some(complete) = feedback.text(name::JOB_COMPLETE) else {
+        return unreadable("its state was not reported");
+    };
+    if let Some(failed) = own_failure(feedback, "it has failed") {
+        return failed;
+    }
+    if complete == "True" {
+        return Judgement::new(Health::Healthy, "Complete", "it ran to its end".into());
+    }
+    if feedback.flag(name::PAUSED) {
+        return Judgement::new(
+            Health::Suspended,
+            "Suspended",
+            "it waits to be resumed".into(),
+        );
+    }
+    let count = |name| feedback.number(name).unwrap_or(0);
+    let (active, succeeded) = (count(name::JOB_ACTIVE), count(name::JOB_SUCCEEDED));
+    let state = format!("it has not finished ({active} active, {succeeded} succeeded)");
+    pod_fault(feedback, &state).unwrap_or_else(|| {
+        Judgement::new(
+            Health::Progressing,
+            "Running",
+            noting_blindness(feedback, state),
+        )
+    })
+}
+
+pub fn pod(feedback: &Feedback) -> Judgement {
+    let failure = own_failure(feedback, "it has failed");
+    if let Some(fault) = failure.or_else(|| pod_fault(feedback, "it is not ready")) {
+        return fault;
+    }
+    let ready = feedback.text(name::POD_READY) == Some("True");
+    let (health, reason, message) = match feedback.text(name::POD_PHASE) {
+        Some("Succeeded") => (Health::Healthy, "Complete", "it ran to its end"),
+        Some("Running") if ready => (Health::Healthy, "Ready", "it is ready"),
+        Some("Running") => (Health::Progressing, "NotReady", "it runs and is not ready"),
+        Some("Pending" | "") => (Health::Progressing, "Pending", "it has not started"),
+        _ => (
+            Health::Unknown,
+            "UnknownPhase",
+            "its node does not say how it is",
+        ),
+    };
+    Judgement::new(health, reason, message.into())
+}
