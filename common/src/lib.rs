@@ -2,7 +2,11 @@
 
 pub mod api;
 pub mod definition;
+pub mod explain;
 pub mod extract;
+pub mod gate;
+pub mod history;
+pub mod image;
 pub mod input;
 pub mod join_token;
 pub mod jsonpath;

@@ -1,0 +1,131 @@
+use serde_json::Value;
+
+use crate::{api::GateQuery, image::Reference, limits, text, verdict::Feedback};
+
+/// Why an addon's resources on a cluster are not the version that `query` expects, if they are not.
+pub fn unexpected(query: &GateQuery, images: &[String], feedback: &[Feedback]) -> Option<String> {
+    let why = unexpected_image(&query.images, images).or_else(|| {
+        let mut expected = query.expect.iter();
+        expected.find_map(|(name, value)| unexpected_value(name, value, feedback))
+    })?;
+    Some(text::plain(&why, limits::MESSAGE_CHARS))
+}
+
+/// Each wanted image must run, and no other of the same repository.
+fn unexpected_image(wanted: &[String], running: &[String]) -> Option<String> {
+    let is_wanted = |image: &str| {
+        let image = Reference::new(image);
+        let mut wanted = wanted.iter();
+        wanted.any(|wanted| Reference::new(wanted).is_met_by(&image))
+    };
+    wanted.iter().find_map(|name| {
+        let reference = Reference::new(name);
+        let other = running
+            .iter()
+            .find(|image| reference.shares_repository(&Reference::new(image)) && !is_wanted(image));
+        let runs = running
+            .iter()
+            .any(|image| reference.is_met_by(&Reference::new(image)));
+        match other {
+            Some(other) => Some(format!("runs {other}, not {name}")),
+            None if runs => None,
+            None if running.is_empty() => Some(format!("runs no image, so not {name}")),
+            None => Some(format!("runs {}, not {name}", running.join(", "))),
+        }
+    })
+}
+
+/// One resource at least must report the value, and all that do must agree.
+fn unexpected_value(name: &str, wanted: &str, feedback: &[Feedback]) -> Option<String> {
+    let mut reported = feedback
+        .iter()
+        .filter_map(|values| values.get(name))
+        .peekable();
+    if reported.peek().is_none() {
+        return Some(format!("no resource reports a value named {name}"));
+    }
+    Some(
+        match reported.find(|value| !is_written_as(value, wanted))? {
+            Value::Null => format!("{name} is absent, not {wanted}"),
+            Value::String(text) => format!("{name} is {text}, not {wanted}"),
+            value => format!("{name} is {value}, not {wanted}"),
+        },
+    )
+}
+
+fn is_written_as(value: &Value, wanted: &str) -> bool {
+    let is_this_json = || serde_json::from_str::<Value>(wanted).is_ok_and(|json| json == *value);
+    match value {
+        Value::Null => false,
+        Value::String(text) => text == wanted,
+        Value::Bool(flag) => wanted.eq_ignore_ascii_case(&flag.to_string()),
+        Value::Array(items) if !items.is_empty() => {
+            items.iter().all(|item| is_written_as(item, wanted)) || is_this_json()
+        }
+        _ => is_this_json(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn images(wanted: &[&str], running: &[&str]) -> Option<String> {
+        let query = serde_json::from_value(json!({"for": "Ready", "images": wanted})).unwrap();
+        let running: Vec<_> = running.iter().map(|&image| image.to_owned()).collect();
+        unexpected(&query, &running, &[])
+    }
+
+    fn values(wanted: &str, feedback: Value) -> Option<String> {
+        let query = json!({"for": "Ready", "expect": {"V": wanted}});
+        let feedback: Vec<Feedback> = serde_json::from_value(feedback).unwrap();
+        unexpected(&serde_json::from_value(query).unwrap(), &[], &feedback)
+    }
+
+    #[test]
+    fn the_image_must_run_and_no_other_of_its_repository() {
+        assert_eq!(images(&[], &["api:1"]), None);
+        assert_eq!(
+            images(&["api:2"], &["docker.io/library/api:2", "db:1"]),
+            None
+        );
+        assert_eq!(
+            images(&["api:2", "api:2-cron"], &["api:2", "api:2-cron"]),
+            None
+        );
+        for (running, why) in [
+            (&["api:1", "api:2"][..], "runs api:1, not api:2"),
+            (&["api:1", "db:1"], "runs api:1, not api:2"),
+            (
+                &["db:1", "ghcr.io/a/api:2"],
+                "runs db:1, ghcr.io/a/api:2, not api:2",
+            ),
+            (&[], "runs no image, so not api:2"),
+        ] {
+            assert_eq!(images(&["api:2"], running).as_deref(), Some(why));
+        }
+        assert!(images(&["api:2", "db:2"], &["api:2", "db:1"]).is_some());
+    }
+
+    #[test]
+    fn every_resource_that_reports_a_value_must_agree() {
+        assert_eq!(values("1.10", json!([{"V": "1.10"}, {"Other": 1}])), None);
+        assert_eq!(
+            values("3", json!([{"V": 3}, {"V": "3"}, {"V": [3, 3]}])),
+            None
+        );
+        assert_eq!(values("True", json!([{"V": true}])), None);
+        assert_eq!(values(r#"["a", "b"]"#, json!([{"V": ["a", "b"]}])), None);
+        for (feedback, why) in [
+            (json!([{"V": "a"}, {"V": "b\x1b"}]), "V is b , not a"),
+            (json!([{"V": "a"}, {"V": null}]), "V is absent, not a"),
+            (json!([{"V": ["a", "b"]}]), r#"V is ["a","b"], not a"#),
+            (json!([{"V": []}]), "V is [], not a"),
+            (json!([{"v": "a"}]), "no resource reports a value named V"),
+        ] {
+            assert_eq!(values("a", feedback).as_deref(), Some(why));
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! The rules of `vitals wait`: what counts as the expected version, and when a fleet has passed.
+
+mod expected;
+mod progress;
+
+pub use expected::unexpected;
+pub use progress::{Allowance, Outcome, Policy, Progress, Standing};
