@@ -1,0 +1,61 @@
+{{- $name := include "vitals.name" . }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "vitals.metadata" (list . "") | nindent 2 }}
+spec:
+  replicas: 1
+  # Two agents with one identity would take the stream from each other.
+  strategy: {type: Recreate}
+  selector:
+    matchLabels:
+      {{- include "vitals.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "vitals.labels" . | nindent 8 }}
+      annotations:
+        {{- merge (dict "vitals.dev/join-checksum" (sha256sum .Values.join.token)) .Values.podAnnotations | toYaml | nindent 8 }}
+    spec:
+      {{- include "vitals.pod" . | nindent 6 }}
+      containers:
+        - name: agent
+          {{- include "vitals.container" . | nindent 10 }}
+          args:
+            - agent
+            - --identity-secret={{ .Release.Namespace }}/{{ $name }}-identity
+            - --health-listen=0.0.0.0:8081
+            - --log-format={{ .Values.log.format }}
+            - --log-level={{ .Values.log.level }}
+            {{- with .Values.clusterName }}
+            - {{ print "--cluster-name=" . | quote }}
+            {{- end }}
+            {{- with .Values.hub }}
+            - {{ print "--hub=" . | quote }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: VITALS_JOIN
+              valueFrom:
+                secretKeyRef:
+                  name: {{ .Values.join.existingSecret | default (print $name "-join") | quote }}
+                  key: token
+                  # An agent that has joined needs none.
+                  optional: true
+            {{- with .Values.proxy.https }}
+            - {name: HTTPS_PROXY, value: {{ quote . }}}
+            - {name: NO_PROXY, value: {{ list "$(KUBERNETES_SERVICE_HOST)" $.Values.proxy.noProxy | compact | join "," | quote }}}
+            {{- end }}
+            {{- range .Values.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
+          ports:
+            - {name: health, containerPort: 8081}
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 5

@@ -1,0 +1,48 @@
+join:
+  # What `vitals join-token` prints. It is needed until the agent has joined.
+  token: ""
+  # In place of `token`: a Secret that has it under the key `token`.
+  existingSecret: ""
+
+# This cluster's name. Only a token made for a pattern needs it.
+clusterName: ""
+# HOST:PORT, in place of the address in the token.
+hub: ""
+
+proxy:
+  # The proxy through which to reach the hub, such as http://proxy.internal:3128.
+  https: ""
+  # Further hosts to reach directly. The cluster's own API server always is.
+  noProxy: ""
+
+rbac:
+  # More to read, such as {apiGroups: [cert-manager.io], resources: [clusterissuers]}.
+  # Any ClusterRole labelled vitals.dev/aggregate-to-agent: "true" is added too.
+  extraRules: []
+
+image:
+  # Where you pushed the image built from deploy/Dockerfile.
+  repository: vitals
+  # Left empty, the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+resources:
+  requests: {cpu: 10m, memory: 32Mi}
+  limits: {memory: 256Mi}
+
+log:
+  format: json
+  level: info
+extraArgs: []
+extraEnv: []
+
+fullnameOverride: ""
+podAnnotations: {}
+# Set these to null where the platform picks the user, as OpenShift does.
+podSecurityContext: {runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
