@@ -100,7 +100,7 @@ impl ControlPlane {
 }
 
 impl Access {
-    fn document(&self) -> serde_json::Value {
+    pub fn document(&self) -> serde_json::Value {
         json!({
             "apiVersion": "v1",
             "kind": "Config",

@@ -28,6 +28,8 @@
 //! Set `VITALS_LAB_KEEP=1` to keep the logs and data, which are under the temporary directory.
 
 mod control_plane;
+pub mod demo;
+pub mod faults;
 mod hub;
 mod kubelet;
 mod port;

@@ -221,8 +221,13 @@ impl Spoke {
         let mut object = object.clone();
         object["metadata"]["name"] = path.rsplit('/').next().into();
         let path = format!("{path}?fieldManager=lab&force=true");
-        self.request("PATCH", &path, "application/apply-patch+yaml", Some(&object))
-            .await
+        self.request(
+            "PATCH",
+            &path,
+            "application/apply-patch+yaml",
+            Some(&object),
+        )
+        .await
     }
 
     /// A JSON merge patch.

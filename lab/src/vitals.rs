@@ -1,10 +1,10 @@
 use std::{
     env,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 
 use crate::{HubBuilder, Output, Process, run_with_input, scratch};
 
@@ -25,6 +25,29 @@ impl Vitals {
         Self {
             binary: binary.into(),
         }
+    }
+
+    /// Builds the binary in this checkout, with Cargo's profile `dev` or `release`.
+    pub fn build(profile: &str) -> Result<Self> {
+        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+        // `cargo run` sets these, and build scripts that read them would run again.
+        for (name, _) in env::vars_os() {
+            let text = name.to_string_lossy();
+            if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+                cargo.env_remove(name);
+            }
+        }
+        let output = cargo
+            .args(["build", "--bin", "vitals", "--profile", profile])
+            .arg("--message-format=json-render-diagnostics")
+            .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+            .stderr(Stdio::inherit())
+            .output()?;
+        ensure!(output.status.success(), "vitals does not build");
+        serde_json::Deserializer::from_slice(&output.stdout)
+            .into_iter::<serde_json::Value>()
+            .find_map(|message| message.ok()?["executable"].as_str().map(Self::new))
+            .context("cargo named no executable")
     }
 
     pub fn binary(&self) -> &Path {
