@@ -1,15 +1,22 @@
 //! The `vitals` binary. Each command is a module with its `Args` and its `run`.
 
-// Goes once every command has landed.
-#![allow(dead_code, unused_imports)]
-
+mod apply;
 mod client;
+mod collection;
 mod completions;
+mod delete;
 mod error;
+mod explain;
+mod flags;
+mod get;
+mod history;
 mod input;
+mod join_token;
 mod logging;
 mod output;
 mod runtime;
+mod status;
+mod wait;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -43,12 +50,28 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Status(status::Args),
+    Explain(explain::Args),
+    Wait(wait::Args),
+    History(history::Args),
+    Apply(apply::Args),
+    Get(get::Args),
+    Delete(delete::Args),
+    JoinToken(join_token::Args),
     Completions(completions::Args),
 }
 
 impl Command {
     fn run(self) -> Result {
         match self {
+            Self::Status(args) => status::run(args),
+            Self::Explain(args) => explain::run(args),
+            Self::Wait(args) => wait::run(args),
+            Self::History(args) => history::run(args),
+            Self::Apply(args) => apply::run(args),
+            Self::Get(args) => get::run(args),
+            Self::Delete(args) => delete::run(args),
+            Self::JoinToken(args) => join_token::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

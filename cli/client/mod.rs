@@ -1,10 +1,12 @@
 //! The client of the hub's HTTP API.
 
 mod config;
+mod events;
 
 use std::{net::IpAddr, time::Duration};
 
 pub use config::Args;
+pub use events::Event;
 use reqwest::{
     Certificate, Method, RequestBuilder, Response, StatusCode, Url,
     header::{AUTHORIZATION, HeaderMap, HeaderValue},
@@ -97,10 +99,7 @@ impl Client {
         let mut items = Vec::new();
         let mut next = String::new();
         loop {
-            let first = self.get(path).query("limit", PAGE_SIZE);
-            let request = query
-                .iter()
-                .fold(first, |request, (name, value)| request.query(name, value));
+            let request = self.get(path).queries(query).query("limit", PAGE_SIZE);
             let page: Page<T> = request.query("continue", next).fetch().await?;
             items.extend(page.items);
             match page.r#continue {
@@ -160,6 +159,11 @@ impl Request<'_> {
             self.builder = self.builder.query(&[(name, value)]);
         }
         self
+    }
+
+    pub fn queries(self, parameters: &[(&str, &str)]) -> Self {
+        let parameters = parameters.iter();
+        parameters.fold(self, |request, (name, value)| request.query(name, value))
     }
 
     pub fn header(mut self, name: &str, value: impl ToString) -> Self {

@@ -13,7 +13,9 @@ use clap::ValueEnum;
 use jiff::Timestamp;
 use serde::Serialize;
 pub use table::{Cell, Table};
-use vitals_common::{text, verdict::Health};
+use vitals_common::{
+    api::Counts, definition::CLUSTER_LABEL, selector::Labels, text, verdict::Health,
+};
 
 use crate::error::{Error, Result};
 
@@ -21,6 +23,7 @@ pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 
 const LINE_CHARS: usize = 4_000;
+const NAMES_IN_A_LINE: usize = 6;
 
 static READER_LEFT: AtomicBool = AtomicBool::new(false);
 
@@ -125,6 +128,42 @@ pub fn health_style(health: Health) -> Style {
         Health::Suspended => AnsiColor::Cyan.on_default(),
         Health::Healthy => AnsiColor::Green.on_default(),
     }
+}
+
+/// Such as `2 Degraded, 38 Healthy`, with no colour.
+pub fn counts(counts: Counts) -> String {
+    let present = Health::ALL
+        .into_iter()
+        .filter(|&health| counts.get(health) > 0);
+    let parts: Vec<_> = present
+        .map(|health| format!("{} {health}", counts.get(health)))
+        .collect();
+    parts.join(", ")
+}
+
+/// Such as `1 cluster` or `2 clusters`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The first few of `total` names, such as `a, b and 7 more`.
+pub fn some_of(names: &[impl AsRef<str>], total: usize) -> String {
+    let shown: Vec<_> = names
+        .iter()
+        .take(NAMES_IN_A_LINE)
+        .map(AsRef::as_ref)
+        .collect();
+    match total.saturating_sub(shown.len()) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// Labels as `-l` takes them, without the one that repeats a cluster's name.
+pub fn labels(labels: &Labels) -> String {
+    let own = labels.iter().filter(|(key, _)| *key != CLUSTER_LABEL);
+    let pairs: Vec<_> = own.map(|(key, value)| format!("{key}={value}")).collect();
+    pairs.join(",")
 }
 
 /// A length of time in its two largest units, such as `3h12m`.

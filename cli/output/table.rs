@@ -3,7 +3,10 @@
 use std::fmt;
 
 use anstyle::Style;
-use vitals_common::verdict::{Health, Status};
+use vitals_common::{
+    api::{Connection, Counts},
+    verdict::{Health, Status},
+};
 
 use super::{BOLD, health_style, plain};
 
@@ -23,6 +26,18 @@ impl Cell {
     pub fn styled(style: Style, text: &str) -> Self {
         let text = plain(if text.is_empty() { "-" } else { text });
         Self { text, style }
+    }
+
+    /// What is stale is never shown in green.
+    pub fn verdict(health: Health, stale: bool) -> Self {
+        if stale && health != Health::Unknown {
+            Self::styled(
+                health_style(health.min(Health::Unknown)),
+                &format!("{health} (stale)"),
+            )
+        } else {
+            health.into()
+        }
     }
 
     fn width(&self) -> usize {
@@ -62,6 +77,23 @@ impl From<Status> for Cell {
             Status::Unknown => Health::Unknown,
         };
         Self::styled(health_style(like), &status.to_string())
+    }
+}
+
+impl From<Counts> for Cell {
+    fn from(counts: Counts) -> Self {
+        let style = counts.worst().map(health_style).unwrap_or_default();
+        Self::styled(style, &super::counts(counts))
+    }
+}
+
+impl From<Connection> for Cell {
+    fn from(connection: Connection) -> Self {
+        let style = match connection {
+            Connection::Connected => Style::new(),
+            _ => health_style(Health::Unknown),
+        };
+        Self::styled(style, &format!("{connection:?}"))
     }
 }
 
