@@ -1,5 +1,6 @@
 //! Definitions, feedback extraction and health rules. Nothing here does I/O or reads a clock.
 
+pub mod alerts;
 pub mod api;
 pub mod definition;
 pub mod explain;

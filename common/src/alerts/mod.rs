@@ -1,0 +1,121 @@
+//! Decides which alerts fire and which have ended: one for each addon and cause, however many
+//! clusters have it, and one for each cluster that is lost, however many addons it has.
+
+mod notice;
+mod spell;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use self::spell::Spell;
+pub use self::{
+    notice::{Notice, Resolution, Severity, State},
+    survey::{ClusterSight, Survey, Trouble},
+};
+use crate::{Millis, verdict::Health};
+
+/// What one alert is about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Topic {
+    Cause {
+        addon: String,
+        health: Health,
+        reason: String,
+        subject: String,
+    },
+    LostCluster(String),
+}
+
+/// An alert that fires, or may yet.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Alert {
+    /// By cluster.
+    spells: BTreeMap<String, Spell>,
+    /// What it says now. `None` until it fires.
+    pub firing: Option<Notice>,
+    /// What it said when it had the most clusters, which is what its end refers to.
+    widest: Option<Notice>,
+}
+
+pub type Ledger = BTreeMap<Topic, Alert>;
+
+#[derive(Debug, Default)]
+pub struct Review {
+    /// Equal to the ledger before, for as long as nothing changes in the fleet.
+    pub ledger: Ledger,
+    /// The alerts that began or ended.
+    pub notices: Vec<Notice>,
+}
+
+/// Brings `before` up to `now`. `patience` is how long a failure, or a recovery, must last.
+pub fn review(before: &Ledger, survey: &Survey, patience: Millis, now: Millis) -> Review {
+    let failing = survey.failing();
+    let topics: BTreeSet<&Topic> = before.keys().chain(failing.keys()).collect();
+    let mut review = Review::default();
+    for topic in topics {
+        let mut alert = before.get(topic).cloned().unwrap_or_default();
+        for &cluster in failing.get(topic).into_iter().flatten() {
+            let spell = || Spell::beginning(now);
+            alert.spells.entry(cluster.into()).or_insert_with(spell);
+        }
+        let resolution = alert.follow(topic, survey, patience, now);
+        if alert.spells.is_empty() {
+            let ended = alert.widest.map(|notice| notice.ended(resolution, now));
+            review.notices.extend(ended);
+        } else {
+            let began = alert.speak(topic, survey, patience, now);
+            review.notices.extend(began);
+            review.ledger.insert(topic.clone(), alert);
+        }
+    }
+    review
+}
+
+impl Alert {
+    /// Drops each spell that has been over for `patience`, and tells how those ended.
+    fn follow(
+        &mut self,
+        topic: &Topic,
+        survey: &Survey,
+        patience: Millis,
+        now: Millis,
+    ) -> Resolution {
+        let mut resolution = Resolution::Removed;
+        self.spells.retain(|cluster, spell| {
+            spell.see(survey.sign(topic, cluster), now);
+            let ended = spell.ended(patience, now);
+            resolution = ended.map_or(resolution, |how| how.min(resolution));
+            ended.is_none()
+        });
+        resolution
+    }
+
+    /// Keeps what a firing alert says current. Gives the notice if it has only now begun to fire.
+    fn speak(
+        &mut self,
+        topic: &Topic,
+        survey: &Survey,
+        patience: Millis,
+        now: Millis,
+    ) -> Option<Notice> {
+        let begins = self.firing.is_none();
+        if begins && !self.spells.values().any(|s| s.has_lasted(patience, now)) {
+            return None;
+        }
+        let affected = self.spells.iter().filter(|(_, spell)| !spell.is_over());
+        let affected: Vec<&str> = affected.map(|(cluster, _)| cluster.as_str()).collect();
+        if affected.is_empty() {
+            return None;
+        }
+        let notice = Notice::new(topic, &affected, survey, self.firing.as_ref(), now);
+        if self.widest.as_ref().is_none_or(|w| w.count < notice.count) {
+            self.widest = Some(notice.clone());
+        }
+        self.firing = Some(notice);
+        self.firing.clone().filter(|_| begins)
+    }
+}

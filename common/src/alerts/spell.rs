@@ -1,0 +1,59 @@
+//! One cluster's part in an alert.
+
+use serde::{Deserialize, Serialize};
+
+use super::Resolution;
+use crate::Millis;
+
+/// What a cluster shows of an alert's topic, at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Sign {
+    Failing,
+    /// Neither failure nor recovery can be told, so no clock runs.
+    Unclear,
+    Over(Resolution),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Spell {
+    sign: Sign,
+    since: Millis,
+    /// Time spent failing before `since`. It adds up, so that what never stops flapping is told.
+    failed: Millis,
+}
+
+impl Spell {
+    pub fn beginning(now: Millis) -> Self {
+        Self {
+            sign: Sign::Failing,
+            since: now,
+            failed: 0,
+        }
+    }
+
+    pub fn see(&mut self, sign: Sign, now: Millis) {
+        if sign == self.sign {
+            return;
+        }
+        if self.sign == Sign::Failing {
+            self.failed += now - self.since;
+        }
+        (self.sign, self.since) = (sign, now);
+    }
+
+    pub fn has_lasted(&self, patience: Millis, now: Millis) -> bool {
+        self.sign == Sign::Failing && self.failed + (now - self.since) >= patience
+    }
+
+    pub fn is_over(&self) -> bool {
+        matches!(self.sign, Sign::Over(_))
+    }
+
+    /// How it ended, once it has been over for `patience`.
+    pub fn ended(&self, patience: Millis, now: Millis) -> Option<Resolution> {
+        match self.sign {
+            Sign::Over(resolution) if now - self.since >= patience => Some(resolution),
+            _ => None,
+        }
+    }
+}

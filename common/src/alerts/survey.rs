@@ -1,0 +1,104 @@
+//! The fleet at one moment, as far as alerts need it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Resolution, Topic, spell::Sign};
+use crate::{api::Connection, definition::AddonSpec, selector::Labels, verdict::Health};
+
+#[derive(Clone, Debug, Default)]
+pub struct Survey<'a> {
+    pub addons: BTreeMap<&'a str, &'a AddonSpec>,
+    pub clusters: HashMap<&'a str, ClusterSight<'a>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ClusterSight<'a> {
+    pub labels: &'a Labels,
+    pub connection: Connection,
+    /// Why it is not Connected.
+    pub message: &'a str,
+    /// Each addon that is not Healthy, or is stale. Read only while the cluster is Connected.
+    pub troubles: Vec<Trouble<'a>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Trouble<'a> {
+    pub addon: &'a str,
+    pub health: Health,
+    pub reason: &'a str,
+    pub subject: &'a str,
+    pub message: &'a str,
+    pub stale: bool,
+}
+
+impl<'a> Survey<'a> {
+    /// The clusters that are seen failing, by topic.
+    pub(super) fn failing(&self) -> BTreeMap<Topic, Vec<&'a str>> {
+        let mut failing: BTreeMap<Topic, Vec<&str>> = BTreeMap::new();
+        for (&name, cluster) in &self.clusters {
+            let topics = match cluster.connection {
+                Connection::Connected => cluster.troubles.iter().flat_map(Trouble::topic).collect(),
+                Connection::Disconnected => vec![Topic::LostCluster(name.into())],
+                Connection::Stale | Connection::NeverConnected => Vec::new(),
+            };
+            for topic in topics {
+                failing.entry(topic).or_default().push(name);
+            }
+        }
+        failing
+    }
+
+    pub(super) fn sign(&self, topic: &Topic, cluster: &str) -> Sign {
+        let Some(cluster) = self.clusters.get(cluster) else {
+            return Sign::Over(Resolution::Removed);
+        };
+        let Topic::Cause { addon, health, .. } = topic else {
+            return match cluster.connection {
+                Connection::Disconnected => Sign::Failing,
+                Connection::Connected => Sign::Over(Resolution::Recovered),
+                Connection::Stale | Connection::NeverConnected => Sign::Unclear,
+            };
+        };
+        if !self.addons.get(&**addon).is_some_and(|s| cluster.has(s)) {
+            return Sign::Over(Resolution::Removed);
+        }
+        if cluster.connection != Connection::Connected {
+            return Sign::Unclear;
+        }
+        let Some(trouble) = cluster.trouble(addon) else {
+            return Sign::Over(Resolution::Recovered);
+        };
+        match trouble.health {
+            _ if trouble.stale => Sign::Unclear,
+            _ if trouble.topic().as_ref() == Some(topic) => Sign::Failing,
+            Health::Healthy | Health::Suspended => Sign::Over(Resolution::Recovered),
+            Health::Degraded | Health::Missing => Sign::Over(Resolution::Superseded),
+            // A fault may lie behind what cannot be read, or has not settled.
+            Health::Unknown | Health::Progressing if *health != Health::Unknown => Sign::Unclear,
+            Health::Unknown => Sign::Over(Resolution::Superseded),
+            Health::Progressing => Sign::Over(Resolution::Recovered),
+        }
+    }
+}
+
+impl ClusterSight<'_> {
+    pub(super) fn has(&self, addon: &AddonSpec) -> bool {
+        let selector = addon.clusters.as_ref();
+        selector.is_none_or(|selector| selector.matches(self.labels))
+    }
+
+    pub(super) fn trouble(&self, addon: &str) -> Option<&Trouble<'_>> {
+        self.troubles.iter().find(|trouble| trouble.addon == addon)
+    }
+}
+
+impl Trouble<'_> {
+    fn topic(&self) -> Option<Topic> {
+        (!self.stale && self.health <= Health::Unknown).then(|| Topic::Cause {
+            addon: self.addon.into(),
+            health: self.health,
+            reason: self.reason.into(),
+            subject: self.subject.into(),
+        })
+    }
+}
