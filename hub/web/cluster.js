@@ -1,0 +1,152 @@
+// A cluster's view: each addon, down to its resources, their feedback and the failing pod.
+
+import { getCluster, getVerdicts } from "./api.js";
+import { draw, h } from "./dom.js";
+import { clock, lasted, plural } from "./format.js";
+import { labelPairs } from "./grid-rows.js";
+import { CONNECTIONS, badge, tone, worstFirst } from "./health.js";
+import { historyPanel } from "./history.js";
+import { addonLink, clusterLink, fleetLink } from "./route.js";
+
+const RESOURCES_SHOWN = 200;
+
+/**
+ * @param {string} cluster
+ * @returns {View}
+ */
+export function clusterView(cluster) {
+  const head = h("section", { class: "stack" });
+  const chosen = h("section", { class: "stack" });
+  const past = historyPanel();
+  const others = h("section", { class: "stack" });
+  return {
+    element: h("div", { class: "detail answer" }, head, chosen, past.element, others),
+    events: { cluster },
+    async refresh({ query }, signal) {
+      const [view, { items }] = await Promise.all([getCluster(cluster, signal), getVerdicts(cluster, signal)]);
+      const picked = items.find(({ addon }) => addon === query.addon);
+      const rest = items.filter((verdict) => verdict !== picked).sort(worstFirst);
+      draw(head, facts(view, items.some(({ stale }) => stale)));
+      draw(chosen, picked && addonCard(cluster, picked, true));
+      draw(others,
+        rest.length > 0 && h("h2", {}, picked ? "Other addons" : "Addons"),
+        rest.map((verdict) => addonCard(cluster, verdict, !picked && ["Degraded", "Missing"].includes(verdict.health))),
+        items.length === 0 && h("p", { class: "card quiet" }, "No addon applies to this cluster."),
+      );
+      past.element.hidden = !picked;
+      if (picked) past.refresh({ addon: picked.addon, cluster, since: query.since, link: (since) => clusterLink(cluster, { ...query, since }) }, signal);
+    },
+  };
+}
+
+/**
+ * @param {ClusterView} view
+ * @param {boolean} stale
+ */
+function facts({ metadata, status }, stale) {
+  const heard = status.connection === "Connected";
+  const connection = [CONNECTIONS[status.connection], " ", lasted(status.since)];
+  return [
+    h("div", { class: "headline" },
+      h("span", { class: "emblem marked", role: "img", "aria-label": status.health, ...tone(status.health, status.health === "Healthy" && (stale || !heard)) }),
+      h("div", {},
+        h("h1", {}, metadata.name),
+        h("p", { class: "quiet" },
+          `${status.health} · `, connection,
+          status.kubernetesVersion && ` · Kubernetes ${status.kubernetesVersion}`,
+          status.agentVersion && ` · agent ${status.agentVersion}`,
+          status.certificateExpires && ` · certificate until ${clock(status.certificateExpires)}`,
+        ),
+      ),
+      h("p", { class: "tags end" }, labelPairs(metadata.labels ?? {}).map((selector) => h("a", { class: "tag", href: fleetLink({ selector }) }, selector))),
+    ),
+    !heard && h("p", { class: "card unheard-notice" }, h("strong", {}, "This cluster is not heard, so nothing below is current. "), status.message),
+  ];
+}
+
+/**
+ * @param {string} cluster
+ * @param {Verdict} verdict
+ * @param {boolean} open
+ */
+function addonCard(cluster, verdict, open) {
+  const { addon, resources, lastKnown } = verdict;
+  const shown = resources.toSorted(worstFirst).slice(0, RESOURCES_SHOWN);
+  return h("details", { class: "card addon", open, "data-key": addon },
+    summary(verdict, h("h3", {}, addon), h("span", { class: "ladder" }, verdict.conditions.map((condition) => rung(condition, verdict.stale)))),
+    h("div", { class: "stack" },
+      verdict.message !== shown[0]?.message && h("p", { class: "message" }, verdict.message),
+      lastKnown && h("p", {}, "Last known: ", badge(lastKnown.health, true), ` ${lastKnown.health === "Healthy" ? "" : lastKnown.reason}`),
+      shown.map((resource) => resourceCard(resource, resource === shown[0] || resources.length <= 3)),
+      resources.length > shown.length && h("p", { class: "quiet" }, `And ${plural(resources.length - shown.length, "more resource")}, none worse than these.`),
+      h("p", { class: "tags" },
+        h("a", { href: addonLink(addon) }, `${addon} across the fleet`),
+        h("a", { href: clusterLink(cluster, { addon }) }, "Its timeline here"),
+      ),
+    ),
+  );
+}
+
+/**
+ * @param {Judged} judged
+ * @param {Child} name
+ * @param {Child} extra
+ */
+function summary({ health, stale, reason, since }, name, extra) {
+  return h("summary", { class: "line" },
+    name,
+    badge(health, stale),
+    health !== "Healthy" && h("span", { class: "reason", ...tone(health) }, reason),
+    h("span", { class: "quiet end" }, since && lasted(since)),
+    extra,
+  );
+}
+
+/**
+ * @param {Condition} condition
+ * @param {boolean} stale
+ */
+function rung({ type, status, message }, stale) {
+  /** @type {Record<Status, Health>} */
+  const looks = { True: "Healthy", False: "Degraded", Unknown: "Unknown" };
+  const title = [`${type} is ${status}`, message].filter(Boolean).join(": ");
+  return h("span", { class: "marked", role: "img", title, "aria-label": title, ...tone(looks[status], stale) }, type);
+}
+
+/**
+ * @param {ResourceVerdict} resource
+ * @param {boolean} open
+ */
+function resourceCard(resource, open) {
+  const { group, kind, namespace, name, pod, feedback } = resource;
+  const path = namespace ? `${namespace}/${name}` : name;
+  return h("details", { class: "resource", open, "data-key": `${group}/${kind}/${path}` },
+    summary(resource, h("span", {}, h("span", { class: "quiet" }, `${kind} `), h("b", {}, path)), null),
+    h("div", { class: "stack" },
+      resource.message && h("p", { class: "message" }, resource.message),
+      pod && values("pod", { "Failing pod": pod.name, Node: pod.node, Container: pod.container, Image: pod.image, "Exit code": pod.exitCode }),
+      values("feedback", feedback),
+    ),
+  );
+}
+
+/**
+ * @param {string} kind
+ * @param {Record<string, unknown>} named
+ */
+function values(kind, named) {
+  const present = Object.entries(named).filter(([, value]) => value !== undefined);
+  return h("dl", { class: `values ${kind}` },
+    present.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", { class: value === null && "quiet" }, asText(value)))),
+  );
+}
+
+/**
+ * @param {unknown} value
+ * @returns {string}
+ */
+function asText(value) {
+  if (Array.isArray(value) && value.length > 0) return value.map(asText).join(", ");
+  if (value === null) return "absent";
+  return typeof value === "string" ? value : JSON.stringify(value);
+}

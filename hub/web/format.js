@@ -1,0 +1,50 @@
+// Numbers and times, as people read them.
+
+import { h } from "./dom.js";
+
+const NUMBER = new Intl.NumberFormat("en");
+const CLOCK = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
+
+/** @param {number} value */
+export function number(value) {
+  return NUMBER.format(value);
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function plural(count, noun) {
+  return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * Rounded down, so that only all of it reads as 100%.
+ * @param {number} share from 0 to 1
+ */
+export function percent(share) {
+  return `${String(Math.floor(share * 10_000) / 100)}%`;
+}
+
+/** @param {number} seconds */
+export function duration(seconds) {
+  const whole = (/** @type {number} */ unit) => number(Math.floor(Math.max(0, seconds) / unit));
+  if (seconds < 120) return `${whole(1)} s`;
+  if (seconds < 2 * 3600) return `${whole(60)} min`;
+  if (seconds < 2 * 86_400) return `${whole(3600)} h`;
+  return `${whole(86_400)} days`;
+}
+
+/** @param {Date | string} instant */
+export function clock(instant) {
+  return CLOCK.format(new Date(instant));
+}
+
+/**
+ * How long something has lasted.
+ * @param {string} since
+ */
+export function lasted(since) {
+  const seconds = (Date.now() - Date.parse(since)) / 1000;
+  return h("time", { datetime: since, title: `since ${clock(since)}` }, `for ${duration(seconds)}`);
+}

@@ -1,0 +1,154 @@
+// Clusters by addons. Only the rows near the viewport are asked for and drawn.
+
+import { draw, h } from "./dom.js";
+import { clusterRow, headerRow } from "./grid-rows.js";
+
+/** Rows are drawn in blocks, so that most scrolling draws nothing. */
+const BLOCK_ROWS = 8;
+const FETCHED_BEYOND = 4 * BLOCK_ROWS;
+const ROW_PX = { least: 32, most: 56 };
+/** Below this, a column has room for a mark but not for words. */
+const WORDY_COLUMN_PX = 124;
+const NAME_COLUMN_PX = 300;
+
+export class Grid {
+  #head = h("div", { class: "grid-head", role: "rowgroup" });
+  #body = h("div", { class: "grid-body", role: "rowgroup" });
+  #empty = h("p", { class: "grid-empty quiet" });
+  element = h("div", { class: "grid card answer", role: "grid", tabindex: 0, "aria-label": "Clusters by addons, worst first" }, this.#head, this.#body, this.#empty);
+
+  /** @type {{ fleet: Fleet, offset: number, filters: Query } | undefined} */
+  #answer;
+  /** Row -1 is the addons' names, and column 0 the clusters'. */
+  #cursor = { row: 0, column: 0 };
+  #rowPx = ROW_PX.least;
+  #drawn = { first: 0, end: 0 };
+  #fetchRows;
+
+  /** @param {() => void} fetchRows called when rows are in view that the last answer lacks */
+  constructor(fetchRows) {
+    this.#fetchRows = fetchRows;
+    this.element.addEventListener("scroll", () => {
+      const { first, end } = this.#inView();
+      if (first !== this.#drawn.first || end !== this.#drawn.end) this.#draw();
+    });
+    this.element.addEventListener("keydown", (event) => {
+      this.#onKey(event);
+    });
+    new ResizeObserver(() => {
+      this.#draw();
+    }).observe(this.element);
+  }
+
+  /** The rows to ask the hub for. */
+  wanted() {
+    const { first, end } = this.#inView();
+    const offset = Math.max(0, first - FETCHED_BEYOND);
+    return { offset, limit: end + FETCHED_BEYOND - offset };
+  }
+
+  rewind() {
+    this.#cursor.row = 0;
+    this.element.scrollTop = 0;
+  }
+
+  /**
+   * @param {Fleet} fleet
+   * @param {number} offset the row of its first cluster
+   * @param {Query} filters
+   */
+  show(fleet, offset, filters) {
+    // The cursor stays with its cluster when the order changes.
+    const under = this.#cluster(this.#cursor.row)?.name;
+    const index = fleet.clusters.findIndex(({ name }) => name === under);
+    if (index >= 0 && this.element === document.activeElement) this.#cursor.row = offset + index;
+    this.#answer = { fleet, offset, filters };
+    this.#placeCursor(this.#cursor);
+    this.#draw();
+  }
+
+  /** @param {number} row */
+  #cluster(row) {
+    return this.#answer?.fleet.clusters[row - this.#answer.offset];
+  }
+
+  #inView() {
+    const block = Math.floor(this.element.scrollTop / this.#rowPx / BLOCK_ROWS);
+    const blocks = Math.ceil(innerHeight / this.#rowPx / BLOCK_ROWS) + 1;
+    return { first: block * BLOCK_ROWS, end: (block + blocks) * BLOCK_ROWS };
+  }
+
+  #draw() {
+    if (!this.#answer) return;
+    const { fleet, filters } = this.#answer;
+    this.#fit(fleet);
+    this.#drawn = this.#inView();
+    const { first } = this.#drawn;
+    const rows = Array.from({ length: Math.min(this.#drawn.end, fleet.total) - first }, (_, index) => first + index);
+    const cursorIn = (/** @type {number} */ row) => (row === this.#cursor.row ? this.#cursor.column : undefined);
+    draw(this.#head, headerRow(fleet, filters, cursorIn(-1)));
+    draw(this.#body, rows.map((row) => clusterRow(this.#cluster(row), row, fleet.addons, cursorIn(row))));
+    draw(this.#empty, fleet.total === 0 && whyEmpty(filters));
+    // Unless it changes, a screen reader does not announce the cell.
+    this.element.setAttribute("aria-activedescendant", this.element.querySelector(".cursor")?.id ?? "");
+    if (rows.some((row) => !this.#cluster(row))) this.#fetchRows();
+  }
+
+  /**
+   * A small fleet gets large cells with words, and a large one small marks.
+   * @param {Fleet} fleet
+   */
+  #fit({ addons, total }) {
+    const { element } = this;
+    element.classList.toggle("dense", element.clientWidth - NAME_COLUMN_PX < addons.length * WORDY_COLUMN_PX);
+    element.style.setProperty("--columns", String(Math.max(1, addons.length)));
+    const room = innerHeight - element.getBoundingClientRect().top - this.#head.offsetHeight - ROW_PX.least;
+    this.#rowPx = Math.max(ROW_PX.least, Math.min(ROW_PX.most, Math.floor(room / Math.max(1, total))));
+    element.style.setProperty("--row-height", `${String(this.#rowPx)}px`);
+    element.style.setProperty("--rows", String(total));
+    element.setAttribute("aria-rowcount", String(total + 1));
+  }
+
+  /** @param {{ row: number, column: number }} place */
+  #placeCursor({ row, column }) {
+    const { total = 0, addons = [] } = this.#answer?.fleet ?? {};
+    this.#cursor = { row: Math.max(-1, Math.min(total - 1, row)), column: Math.max(0, Math.min(addons.length, column)) };
+  }
+
+  /** @param {KeyboardEvent} event */
+  #onKey(event) {
+    if (event.altKey || event.metaKey) return;
+    const underCursor = () => this.element.querySelector(".cursor");
+    if (event.key === "Enter") {
+      const cell = underCursor();
+      if (cell instanceof HTMLAnchorElement) cell.click();
+      return;
+    }
+    const { row, column } = this.#cursor;
+    const viewPx = this.element.clientHeight - this.#head.offsetHeight;
+    const page = Math.floor(viewPx / this.#rowPx);
+    const place = new Map([
+      ["ArrowUp", { row: row - 1, column }],
+      ["ArrowDown", { row: row + 1, column }],
+      ["ArrowLeft", { row, column: column - 1 }],
+      ["ArrowRight", { row, column: column + 1 }],
+      ["PageUp", { row: Math.max(0, row - page), column }],
+      ["PageDown", { row: row + page, column }],
+      ["Home", { row: 0, column }],
+      ["End", { row: Infinity, column }],
+    ]).get(event.key);
+    if (!place) return;
+    event.preventDefault();
+    this.#placeCursor(place);
+    const top = this.#cursor.row * this.#rowPx;
+    this.element.scrollTop = Math.min(top, Math.max(this.element.scrollTop, top + this.#rowPx - viewPx));
+    this.#draw();
+    underCursor()?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+}
+
+/** @param {Query} filters */
+function whyEmpty(filters) {
+  if (Object.values(filters).some(Boolean)) return "No cluster passes these filters.";
+  return ["No cluster has joined yet. Make a token for one with ", h("code", {}, "vitals join-token NAME"), "."];
+}
