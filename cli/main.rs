@@ -1,6 +1,8 @@
 //! The `vitals` binary. Each command is a module with its `Args` and its `run`.
 
 mod apply;
+mod backup;
+mod ca;
 mod client;
 mod collection;
 mod completions;
@@ -10,12 +12,15 @@ mod explain;
 mod flags;
 mod get;
 mod history;
+mod hub;
 mod input;
 mod join_token;
 mod logging;
 mod output;
+mod restore;
 mod runtime;
 mod status;
+mod token;
 mod wait;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -58,6 +63,11 @@ enum Command {
     Get(get::Args),
     Delete(delete::Args),
     JoinToken(join_token::Args),
+    Hub(Box<hub::Args>),
+    Token(token::Args),
+    Ca(ca::Args),
+    Backup(backup::Args),
+    Restore(restore::Args),
     Completions(completions::Args),
 }
 
@@ -72,6 +82,11 @@ impl Command {
             Self::Get(args) => get::run(args),
             Self::Delete(args) => delete::run(args),
             Self::JoinToken(args) => join_token::run(args),
+            Self::Hub(args) => hub::run(*args),
+            Self::Token(args) => token::run(args),
+            Self::Ca(args) => ca::run(args),
+            Self::Backup(args) => backup::run(args),
+            Self::Restore(args) => restore::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

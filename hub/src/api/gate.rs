@@ -1,0 +1,141 @@
+//! What `vitals wait` asks.
+
+use axum::{
+    Json,
+    extract::{Path, Query, State},
+};
+use vitals_common::{
+    api::{Connection, Gate, GateCluster, GateQuery, RefreshAsked},
+    gate, timestamp,
+    verdict::{Feedback, Status},
+};
+
+use super::{
+    Hub,
+    error::Result,
+    query::{self, Selecting},
+    verdicts::present,
+};
+use crate::{
+    mirror::{Cell, ClusterNow},
+    store::Durability,
+};
+
+/// Verdicts that are held in memory at once, where the query needs their feedback.
+const READ_AT_ONCE: usize = 256;
+
+/// Asks the agents of an addon's clusters to read their API servers anew.
+#[utoipa::path(post, path = "/api/v1/addons/{addon}/refresh", params(Selecting), responses((status = OK, body = RefreshAsked)))]
+pub async fn ask_refresh(
+    State(hub): Hub,
+    Path(addon): Path<String>,
+    selecting: Query<Selecting>,
+) -> Result<Json<RefreshAsked>> {
+    let names: Vec<_> = {
+        let (selector, fleet) = (selecting.parse()?, hub.mirror.read());
+        fleet
+            .column(query::addon(&fleet, &addon)?, &selector)
+            .map(|(cluster, _)| cluster.record.name.clone())
+            .collect()
+    };
+    let mut tx = hub.store.write(Durability::Soft).await?;
+    let refresh = tx.seq;
+    tx.ask_refresh(&names).await?;
+    tx.commit().await?;
+    hub.writer.committed.notify_one();
+    Ok(Json(RefreshAsked { refresh }))
+}
+
+/// Says of each of an addon's clusters whether it passes, and if not, why.
+#[utoipa::path(post, path = "/api/v1/addons/{addon}/gate", responses((status = OK, body = Gate)))]
+pub async fn query_gate(
+    State(hub): Hub,
+    Path(addon): Path<String>,
+    Json(asked): Json<GateQuery>,
+) -> Result<Json<Gate>> {
+    let (mut unasked, mut gate) = (
+        Vec::new(),
+        Gate {
+            now: Default::default(),
+            clusters: Vec::new(),
+        },
+    );
+    {
+        let (selector, fleet) = (query::selector(&asked.selector)?, hub.mirror.read());
+        gate.now = timestamp(fleet.moment.now);
+        for (cluster, cell) in fleet.column(query::addon(&fleet, &addon)?, &selector) {
+            if cluster.record.refresh_wanted < asked.refresh {
+                unasked.push(cluster.record.name.clone());
+            }
+            gate.clusters.push(judge(&asked, cluster, cell, &[]));
+        }
+    }
+    if !unasked.is_empty() {
+        // They came to match after the refresh was asked for.
+        let mut tx = hub.store.write(Durability::Soft).await?;
+        tx.ask_refresh(&unasked).await?;
+        tx.commit().await?;
+    }
+    for clusters in gate
+        .clusters
+        .chunks_mut(READ_AT_ONCE)
+        .filter(|_| !asked.expect.is_empty())
+    {
+        let fresh = clusters.iter().filter(|cluster| cluster.fresh);
+        let pairs: Vec<_> = fresh
+            .map(|cluster| (cluster.cluster.as_str(), addon.as_str()))
+            .collect();
+        let stored = hub.store.read().await?.verdicts(&pairs).await?;
+        let fleet = hub.mirror.read();
+        for ((name, _), stored) in stored {
+            // The state is the one that was read with the feedback, so the two are of one moment.
+            let (state, cluster) = (stored.state.clone(), fleet.cluster(&name));
+            let cell = cluster.and_then(|cluster| {
+                cluster.cell_with(fleet.catalog.position(&addon)?, state.as_ref())
+            });
+            let entry = clusters.iter_mut().find(|entry| entry.cluster == name);
+            if let (Some(cluster), Some(cell), Some(entry)) = (cluster, cell, entry) {
+                let resources = present(&fleet, &name, &addon, stored)?.resources;
+                let feedback: Vec<_> = resources
+                    .into_iter()
+                    .map(|resource| resource.feedback)
+                    .collect();
+                *entry = judge(&asked, cluster, cell, &feedback);
+            }
+        }
+    }
+    Ok(Json(gate))
+}
+
+fn judge(
+    asked: &GateQuery,
+    cluster: ClusterNow<'_>,
+    cell: Cell<'_>,
+    feedback: &[Feedback],
+) -> GateCluster {
+    let unfresh = if cluster.connection != Connection::Connected {
+        Some(cluster.message())
+    } else if cell.stale {
+        Some("its agent has not yet reported on the latest definition".to_owned())
+    } else if cluster.record.refresh_answered < asked.refresh {
+        Some("its agent has not yet answered the refresh".to_owned())
+    } else {
+        None
+    };
+    let unexpected = gate::unexpected(asked, cell.images, feedback);
+    let rung = asked.r#for as usize;
+    let unmet = (cell.statuses[rung] != Status::True)
+        .then(|| format!("not {}: {}: {}", asked.r#for, cell.reason, cell.message()));
+    let (fresh, expected) = (unfresh.is_none(), unexpected.is_none());
+    let why = unfresh.or(unexpected).or(unmet);
+    GateCluster {
+        cluster: cluster.record.name.clone(),
+        fresh,
+        expected,
+        passes: why.is_none(),
+        health: cell.health,
+        since: timestamp(cell.since),
+        condition_since: timestamp(cell.statuses_since[rung]),
+        why: why.unwrap_or_default(),
+    }
+}

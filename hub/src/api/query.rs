@@ -1,0 +1,111 @@
+//! What many routes take in their query strings.
+
+use serde::Deserialize;
+use utoipa::IntoParams;
+use vitals_common::{api::Page, definition::Kind, selector::Selector, verdict::Health};
+
+use super::error::{ApiError, Result};
+use crate::mirror::{ClusterNow, Fleet};
+
+const DEFAULT_LIMIT: usize = 500;
+const MAX_LIMIT: usize = 10_000;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Selecting {
+    /// A label selector, such as `env=prod,region in (eu,us)`.
+    #[serde(alias = "labelSelector")]
+    selector: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Paging {
+    /// The most items to give: 500 unless set, and 10,000 at most.
+    limit: Option<usize>,
+    /// The `continue` of the page before.
+    #[serde(rename = "continue")]
+    after: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Healths {
+    /// Only these, such as `Degraded,Missing`.
+    health: Option<String>,
+}
+
+impl Selecting {
+    pub fn parse(&self) -> Result<Selector> {
+        selector(self.selector.as_deref().unwrap_or_default())
+    }
+}
+
+impl Paging {
+    /// One page of `items`, which come in the order of their `name`.
+    pub fn page<I, T>(
+        &self,
+        items: impl Iterator<Item = I>,
+        name: impl Fn(&I) -> &str,
+        view: impl Fn(I) -> T,
+    ) -> Page<T> {
+        let after = self.after.as_deref().unwrap_or_default();
+        let mut rest = items.filter(|item| name(item) > after);
+        let page: Vec<_> = rest.by_ref().take(limit(self.limit).max(1)).collect();
+        let last = rest
+            .next()
+            .and(page.last())
+            .map(|item| name(item).to_owned());
+        Page {
+            items: page.into_iter().map(view).collect(),
+            r#continue: last,
+        }
+    }
+}
+
+impl Healths {
+    pub fn parse(&self) -> Result<Vec<Health>> {
+        let health = |word: &str| {
+            let found = Health::ALL
+                .into_iter()
+                .find(|health| health.to_string().eq_ignore_ascii_case(word.trim()));
+            found.ok_or_else(|| {
+                ApiError::bad_request(format!("health: {word:?} is not one of {:?}", Health::ALL))
+            })
+        };
+        match self.health.as_deref() {
+            None | Some("") => Ok(Health::ALL.into()),
+            Some(words) => words.split(',').map(health).collect(),
+        }
+    }
+}
+
+pub fn limit(asked: Option<usize>) -> usize {
+    asked.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT)
+}
+
+pub fn selector(text: &str) -> Result<Selector> {
+    text.parse()
+        .map_err(|error| ApiError::bad_request(format!("selector: {error}")))
+}
+
+pub fn whole<T>(items: Vec<T>) -> Page<T> {
+    Page {
+        items,
+        r#continue: None,
+    }
+}
+
+/// The position of an addon in the catalog.
+pub fn addon(fleet: &Fleet, name: &str) -> Result<usize> {
+    fleet
+        .catalog
+        .position(name)
+        .ok_or_else(|| ApiError::absent(Kind::Addon, name))
+}
+
+pub fn cluster<'a>(fleet: &'a Fleet, name: &str) -> Result<ClusterNow<'a>> {
+    fleet
+        .cluster(name)
+        .ok_or_else(|| ApiError::absent(Kind::Cluster, name))
+}

@@ -1,0 +1,51 @@
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+    time::Duration,
+};
+
+/// How a hub runs. `Config::new` gives the defaults.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Config {
+    /// Holds `admin.yaml`, and the database unless `database_url` is set.
+    pub data_dir: PathBuf,
+    /// Where agents connect.
+    pub listen: SocketAddr,
+    pub api_listen: SocketAddr,
+    /// The `HOST:PORT` that join tokens carry. Left out, it follows from `listen`.
+    pub advertise: Option<String>,
+    pub grace: Duration,
+    pub database_url: Option<String>,
+    pub certificate_lifetime: Duration,
+    /// The certificate and the key of each CA, oldest first. With none, the store has the CA.
+    pub authorities: Vec<(PathBuf, PathBuf)>,
+    /// The API's certificate chain and key.
+    pub api_tls: Option<(PathBuf, PathBuf)>,
+    /// A proxy ends TLS, so the API may listen beyond loopback without it.
+    pub api_behind_proxy: bool,
+    /// The token named `admin`, in place of one that the hub makes.
+    pub admin_token: Option<String>,
+    pub history_retention: Duration,
+    pub history_rows: u64,
+}
+
+impl Config {
+    pub fn new(data_dir: impl Into<PathBuf>) -> Self {
+        Self {
+            data_dir: data_dir.into(),
+            listen: (Ipv4Addr::UNSPECIFIED, 7443).into(),
+            api_listen: (Ipv4Addr::LOCALHOST, 7480).into(),
+            advertise: None,
+            grace: Duration::from_secs(30),
+            database_url: None,
+            certificate_lifetime: Duration::from_secs(24 * 3600),
+            authorities: Vec::new(),
+            api_tls: None,
+            api_behind_proxy: false,
+            admin_token: None,
+            history_retention: Duration::from_secs(30 * 24 * 3600),
+            history_rows: 2_000_000,
+        }
+    }
+}

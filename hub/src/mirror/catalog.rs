@@ -1,0 +1,238 @@
+//! The Addons and HealthRules in force, and the plans that follow from them.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Range,
+    sync::{Arc, Mutex, Weak},
+};
+
+use vitals_common::{
+    Millis,
+    api::Source,
+    definition::{AddonSpec, HealthRuleSpec, Kind, Metadata},
+    judge::Rules,
+    plan::{self, Field},
+    selector::Labels,
+    text::matches_pattern,
+    time::Timing,
+};
+use vitals_proto::v1::{KindFields, ProbeSet};
+
+use crate::{digest::Digest, lock, store::definitions::DefinitionRecord};
+
+pub struct Defined<S> {
+    pub name: Arc<str>,
+    pub metadata: Metadata,
+    pub spec: S,
+    pub source: Source,
+    pub changed_at: Millis,
+    /// Changes when verdicts by the definition before can no longer be trusted.
+    digest: Digest,
+}
+
+pub type Addon = Defined<AddonSpec>;
+
+pub struct Catalog {
+    /// By name.
+    pub addons: Vec<Addon>,
+    /// By name.
+    pub health_rules: Vec<Defined<HealthRuleSpec>>,
+    rules: Arc<Rules>,
+    /// Clusters to which the same probes apply share a plan.
+    plans: Mutex<HashMap<u64, Weak<Plan>>>,
+}
+
+/// What one cluster is asked for, and how its answers are judged.
+pub struct Plan {
+    pub digest: u64,
+    pub rules: Arc<Rules>,
+    pub addons: Vec<PlannedAddon>,
+    pub fields: Vec<PlannedField>,
+    /// For each probe that is sent, its index in `fields`.
+    pub sent: Vec<usize>,
+    kind_fields: Vec<KindFields>,
+}
+
+pub struct PlannedAddon {
+    pub name: Arc<str>,
+    pub digest: u64,
+    pub timing: Timing,
+    pub fields: Range<usize>,
+}
+
+pub struct PlannedField {
+    /// The index in `Plan::addons`.
+    pub addon: usize,
+    pub field: Field,
+    /// The feature that the agent lacks for it.
+    pub lacking: Option<&'static str>,
+}
+
+impl<S: serde::de::DeserializeOwned> Defined<S> {
+    fn read(record: DefinitionRecord) -> serde_json::Result<Self> {
+        Ok(Self {
+            name: record.metadata.name.as_str().into(),
+            spec: serde_json::from_str(record.spec.get())?,
+            source: record.source,
+            changed_at: record.changed_at,
+            digest: Digest::EMPTY
+                .with(record.created_seq.to_le_bytes())
+                .with(record.spec.get()),
+            metadata: record.metadata,
+        })
+    }
+}
+
+impl Addon {
+    /// Stands for how the addon is judged on a cluster with `labels`. `None` if it does not apply.
+    pub fn digest_for(&self, labels: &Labels) -> Option<u64> {
+        let mut positions = plan::probes(&self.spec, labels)
+            .map(|(at, _)| at as u64)
+            .peekable();
+        positions.peek()?;
+        Some(
+            positions
+                .fold(self.digest, |digest, at| digest.with(at.to_le_bytes()))
+                .0,
+        )
+    }
+}
+
+impl Default for Catalog {
+    fn default() -> Self {
+        Self {
+            addons: vec![],
+            health_rules: vec![],
+            rules: Arc::new(Rules::new([])),
+            plans: Mutex::default(),
+        }
+    }
+}
+
+impl Catalog {
+    pub fn new(mut records: Vec<DefinitionRecord>) -> serde_json::Result<Self> {
+        records.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
+        let (mut addons, mut health_rules) = (Vec::new(), Vec::new());
+        for record in records {
+            match record.kind {
+                Kind::Addon => addons.push(Addon::read(record)?),
+                _ => health_rules.push(Defined::<HealthRuleSpec>::read(record)?),
+            }
+        }
+        for addon in &mut addons {
+            let probed = addon.spec.probes.iter().flat_map(plan::identifiers);
+            let groups: BTreeSet<_> = probed.map(|identifier| identifier.group).collect();
+            for rule in &health_rules {
+                let pattern = rule.spec.group.to_lowercase();
+                if groups.iter().any(|group| matches_pattern(&pattern, group)) {
+                    addon.digest = addon.digest.with(rule.digest.0.to_le_bytes());
+                }
+            }
+        }
+        let rules = Arc::new(Rules::new(health_rules.iter().map(|rule| &rule.spec)));
+        Ok(Self {
+            addons,
+            health_rules,
+            rules,
+            plans: Mutex::default(),
+        })
+    }
+
+    /// The position of an addon in `addons`.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.addons
+            .binary_search_by(|addon| (*addon.name).cmp(name))
+            .ok()
+    }
+
+    /// The plan for a cluster with `labels`, whose agent has `features`.
+    pub fn plan(&self, labels: &Labels, features: &[&str]) -> Arc<Plan> {
+        let applying = || {
+            self.addons
+                .iter()
+                .filter_map(|addon| Some((addon, addon.digest_for(labels)?)))
+        };
+        let digest = features.iter().fold(Digest::EMPTY, Digest::with);
+        let digest = applying()
+            .fold(digest, |all, (addon, one)| {
+                all.with(&*addon.name).with(one.to_le_bytes())
+            })
+            .0;
+        let mut plans = lock(&self.plans);
+        if let Some(plan) = plans.get(&digest).and_then(Weak::upgrade) {
+            return plan;
+        }
+        let mut plan = Plan {
+            digest,
+            rules: self.rules.clone(),
+            addons: Vec::new(),
+            fields: Vec::new(),
+            sent: Vec::new(),
+            kind_fields: Vec::new(),
+        };
+        let mut groups = HashMap::new();
+        for (addon, digest) in applying() {
+            plan.add(addon, digest, labels, features, &mut groups);
+        }
+        let plan = Arc::new(plan);
+        plans.retain(|_, plan| plan.strong_count() > 0);
+        plans.insert(digest, Arc::downgrade(&plan));
+        plan
+    }
+}
+
+impl Plan {
+    pub fn probe_set(&self, revision: u64, heartbeat_interval_ms: u32) -> ProbeSet {
+        ProbeSet {
+            revision,
+            probes: self
+                .sent
+                .iter()
+                .map(|&at| self.fields[at].field.to_wire())
+                .collect(),
+            kind_fields: self.kind_fields.clone(),
+            heartbeat_interval_ms,
+        }
+    }
+
+    /// `groups` remembers, for each group seen, whether its rules read paths.
+    fn add(
+        &mut self,
+        addon: &Addon,
+        digest: u64,
+        labels: &Labels,
+        features: &[&str],
+        groups: &mut HashMap<String, bool>,
+    ) {
+        let start = self.fields.len();
+        for field in plan::fields(&addon.spec, labels) {
+            let group = field.identifier.group.clone();
+            let reads_paths = *groups.entry(group).or_insert_with_key(|group| {
+                let wanted = self.rules.kind_fields(group);
+                let reads_paths = !wanted.is_empty();
+                for fields in wanted {
+                    if !self.kind_fields.contains(&fields) {
+                        self.kind_fields.push(fields);
+                    }
+                }
+                reads_paths
+            });
+            let lacking = plan::lacking(&field, reads_paths, features);
+            if lacking.is_none() {
+                self.sent.push(self.fields.len());
+            }
+            self.fields.push(PlannedField {
+                addon: self.addons.len(),
+                field,
+                lacking,
+            });
+        }
+        let (name, timing) = (addon.name.clone(), addon.spec.timing());
+        self.addons.push(PlannedAddon {
+            name,
+            digest,
+            timing,
+            fields: start..self.fields.len(),
+        });
+    }
+}

@@ -1,0 +1,310 @@
+//! The fleet as of the mirror's last look at the store, with staleness worked out.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use vitals_common::{
+    Millis,
+    api::{Connection, Counts, TokenView},
+    definition::CLUSTER_LABEL,
+    selector::{Labels, Selector},
+    staleness,
+    verdict::{Health, LastKnown, Status},
+};
+
+use super::Catalog;
+use crate::store::{
+    batch::unheard_message,
+    clusters::ClusterRecord,
+    leases::Moment,
+    states::{CLUSTER_UNREACHABLE, State},
+};
+
+pub const NEVER_REPORTED: &str = "NeverReported";
+
+#[derive(Default)]
+pub struct Fleet {
+    pub moment: Moment,
+    pub catalog: Arc<Catalog>,
+    /// Operators' tokens, by hash.
+    pub tokens: HashMap<String, TokenView>,
+    pub(super) default_grace: Duration,
+    pub(super) clusters: BTreeMap<String, Cluster>,
+}
+
+pub(super) struct Cluster {
+    pub record: ClusterRecord,
+    pub labels: Labels,
+    /// One for each addon of the catalog.
+    pub slots: Vec<Slot>,
+    /// States of addons that the catalog does not have.
+    pub strays: Vec<(Arc<str>, State)>,
+}
+
+#[derive(Default)]
+pub(super) struct Slot {
+    /// The digest that a current state has. `None` if the addon does not apply.
+    pub wanted: Option<u64>,
+    pub state: Option<State>,
+}
+
+/// A cluster at the fleet's moment.
+#[derive(Clone, Copy)]
+pub struct ClusterNow<'a> {
+    pub record: &'a ClusterRecord,
+    /// With the label of its name.
+    pub labels: &'a Labels,
+    pub connection: Connection,
+    /// When it connected, or was last heard.
+    pub since: Millis,
+    pub grace: Duration,
+    fleet: &'a Fleet,
+    cluster: &'a Cluster,
+}
+
+/// An addon on a cluster, as readers must see it.
+#[derive(Clone, Copy)]
+pub struct Cell<'a> {
+    pub health: Health,
+    pub reason: &'a str,
+    /// The image or resource at fault, or empty.
+    pub subject: &'a str,
+    pub since: Millis,
+    pub stale: bool,
+    pub statuses: [Status; 3],
+    pub statuses_since: [Millis; 3],
+    pub images: &'a [String],
+    /// The stored state is not shown, since there is none or the cluster is lost.
+    pub unseen: bool,
+    state: Option<&'a State>,
+    record: &'a ClusterRecord,
+    last_heard: Millis,
+}
+
+impl Fleet {
+    /// By name.
+    pub fn clusters(&self) -> impl Iterator<Item = ClusterNow<'_>> {
+        self.clusters.values().map(|cluster| self.now(cluster))
+    }
+
+    pub fn selected<'a>(&'a self, selector: &Selector) -> impl Iterator<Item = ClusterNow<'a>> {
+        self.clusters()
+            .filter(|cluster| selector.matches(cluster.labels))
+    }
+
+    pub fn cluster(&self, name: &str) -> Option<ClusterNow<'_>> {
+        self.clusters.get(name).map(|cluster| self.now(cluster))
+    }
+
+    /// The selected clusters to which the catalog's addon at `addon` applies.
+    pub fn column<'a>(
+        &'a self,
+        addon: usize,
+        selector: &Selector,
+    ) -> impl Iterator<Item = (ClusterNow<'a>, Cell<'a>)> {
+        self.selected(selector)
+            .filter_map(move |cluster| Some((cluster, cluster.cell(addon)?)))
+    }
+
+    /// For each addon of the catalog, the selected clusters by health.
+    pub fn counts_by_addon(&self, selector: &Selector) -> Vec<Counts> {
+        let mut counts = vec![Counts::default(); self.catalog.addons.len()];
+        for cluster in self.selected(selector) {
+            cluster
+                .cells()
+                .for_each(|(addon, cell)| counts[addon].add(cell.health));
+        }
+        counts
+    }
+
+    fn now<'a>(&'a self, cluster: &'a Cluster) -> ClusterNow<'a> {
+        let (record, moment) = (&cluster.record, &self.moment);
+        let grace = record.spec.grace.map_or(self.default_grace, |span| span.0);
+        let (connection, since) = staleness::connection(
+            (record.link, record.link_since),
+            moment.lease(record.lease),
+            (grace, moment.head.started_at),
+            moment.now,
+        );
+        ClusterNow {
+            record,
+            labels: &cluster.labels,
+            connection,
+            since,
+            grace,
+            fleet: self,
+            cluster,
+        }
+    }
+}
+
+impl<'a> ClusterNow<'a> {
+    /// The catalog's addon at `addon`, if it applies here.
+    pub fn cell(self, addon: usize) -> Option<Cell<'a>> {
+        self.cell_with(addon, self.cluster.slots.get(addon)?.state.as_ref())
+    }
+
+    /// Each addon that applies here, with its position in the catalog.
+    pub fn cells(self) -> impl Iterator<Item = (usize, Cell<'a>)> {
+        (0..self.cluster.slots.len()).filter_map(move |addon| Some((addon, self.cell(addon)?)))
+    }
+
+    /// As `cell`, for a state that was read from the store.
+    pub fn cell_with(self, addon: usize, state: Option<&'a State>) -> Option<Cell<'a>> {
+        let wanted = self.cluster.slots.get(addon)?.wanted?;
+        let lost = self.connection == Connection::Disconnected;
+        let since = match state {
+            Some(state) if state.last_known.is_some() => state.since,
+            _ if lost => self
+                .since
+                .saturating_add(staleness::millis(self.grace))
+                .min(self.fleet.moment.now),
+            _ => self.since.max(self.fleet.catalog.addons[addon].changed_at),
+        };
+        let mut cell = Cell {
+            health: Health::Unknown,
+            reason: if lost {
+                CLUSTER_UNREACHABLE
+            } else {
+                NEVER_REPORTED
+            },
+            subject: "",
+            since,
+            stale: self.connection != Connection::Connected
+                || state.is_none_or(|s| s.digest != wanted),
+            statuses: [Status::Unknown; 3],
+            statuses_since: [since; 3],
+            images: state.map_or(&[], |state| &state.images),
+            unseen: true,
+            state,
+            record: self.record,
+            last_heard: self.since,
+        };
+        if let Some(state) = state.filter(|_| !lost) {
+            (cell.health, cell.reason, cell.subject) =
+                (state.health, &state.reason, &state.subject);
+            (cell.since, cell.unseen) = (state.since, false);
+            (cell.statuses, cell.statuses_since) = (state.statuses, state.statuses_since);
+        }
+        Some(cell)
+    }
+
+    /// Its addons by health.
+    pub fn counts(self) -> Counts {
+        self.cells().map(|(_, cell)| cell.health).collect()
+    }
+
+    /// The worst of `counts`. With no addon, a cluster is as healthy as it is heard.
+    pub fn health(self, counts: Counts) -> Health {
+        let heard = matches!(self.connection, Connection::Connected | Connection::Stale);
+        counts.worst().unwrap_or(if heard {
+            Health::Healthy
+        } else {
+            Health::Unknown
+        })
+    }
+
+    /// Why it is not connected, or empty.
+    pub fn message(self) -> String {
+        match self.connection {
+            Connection::Connected => String::new(),
+            Connection::NeverConnected => self.record.link_message.clone(),
+            _ => unheard_message(self.since, &self.record.link_message),
+        }
+    }
+
+    /// Addons that have a state here and no longer apply.
+    pub fn leftovers(self) -> Vec<Arc<str>> {
+        let slots = self.cluster.slots.iter().zip(&self.fleet.catalog.addons);
+        let unwanted = slots.filter(|(slot, _)| slot.wanted.is_none() && slot.state.is_some());
+        let strays = self.cluster.strays.iter().map(|(name, _)| name.clone());
+        unwanted
+            .map(|(_, addon)| addon.name.clone())
+            .chain(strays)
+            .collect()
+    }
+}
+
+impl Cell<'_> {
+    pub fn message(&self) -> String {
+        match self.state {
+            Some(state) if !self.unseen => state.message.to_string(),
+            _ if self.reason == CLUSTER_UNREACHABLE => {
+                unheard_message(self.last_heard, &self.record.link_message)
+            }
+            _ if self.record.link_message.is_empty() => {
+                "the agent has not reported on it yet".to_owned()
+            }
+            _ => self.record.link_message.clone(),
+        }
+    }
+
+    pub fn last_known(&self) -> Option<LastKnown> {
+        let state = self.state?;
+        let hidden = || LastKnown {
+            health: state.health,
+            reason: state.reason.to_string(),
+        };
+        state
+            .last_known
+            .as_deref()
+            .cloned()
+            .or_else(|| self.unseen.then(hidden))
+    }
+}
+
+impl Cluster {
+    pub fn new(record: ClusterRecord, catalog: &Catalog) -> Self {
+        let slots = catalog.addons.iter().map(|_| Slot::default()).collect();
+        let mut cluster = Self {
+            record,
+            labels: Labels::new(),
+            slots,
+            strays: Vec::new(),
+        };
+        cluster.select(catalog);
+        cluster
+    }
+
+    pub fn update(&mut self, record: ClusterRecord, catalog: &Catalog) {
+        let relabelled = record.labels != self.record.labels;
+        self.record = record;
+        if relabelled {
+            self.select(catalog);
+        }
+    }
+
+    /// Moves the states from the slots of the catalog `before` to those of `after`.
+    pub fn realign(&mut self, before: &Catalog, after: &Catalog) {
+        let fresh = after.addons.iter().map(|_| Slot::default()).collect();
+        let slots = std::mem::replace(&mut self.slots, fresh)
+            .into_iter()
+            .zip(&before.addons);
+        let states = slots.filter_map(|(slot, addon)| Some((addon.name.clone(), slot.state?)));
+        for (addon, state) in states.chain(std::mem::take(&mut self.strays)) {
+            self.set_state(&addon, Some(state), after);
+        }
+        self.select(after);
+    }
+
+    pub fn set_state(&mut self, addon: &str, state: Option<State>, catalog: &Catalog) {
+        if let Some(position) = catalog.position(addon) {
+            self.slots[position].state = state;
+        } else {
+            self.strays.retain(|(name, _)| &**name != addon);
+            self.strays.extend(state.map(|state| (addon.into(), state)));
+        }
+    }
+
+    fn select(&mut self, catalog: &Catalog) {
+        self.labels.clone_from(&self.record.labels);
+        self.labels
+            .insert(CLUSTER_LABEL.to_owned(), self.record.name.clone());
+        for (slot, addon) in self.slots.iter_mut().zip(&catalog.addons) {
+            slot.wanted = addon.digest_for(&self.labels);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Which hubs are alive, by the store's clock.
+
+use std::collections::HashMap;
+
+use vitals_common::{Millis, staleness::Lease};
+
+use super::{Conn, Engine, Head, StoreError, Tx, sql::args};
+
+/// A lease outlasts any grace by this long, so that readers can tell when it ended.
+const KEPT_FOR: Millis = 30 * 24 * 3_600_000;
+
+/// The store at one moment.
+#[derive(Clone, Debug, Default)]
+pub struct Moment {
+    pub seq: i64,
+    pub now: Millis,
+    pub head: Head,
+    pub leases: HashMap<i64, Lease>,
+}
+
+impl Moment {
+    /// A lease that is not known has ended.
+    pub fn lease(&self, id: i64) -> Lease {
+        self.leases.get(&id).copied().unwrap_or_default()
+    }
+}
+
+impl Conn {
+    pub async fn moment(&mut self) -> Result<Moment, StoreError> {
+        let select = format!(
+            "SELECT seq, {}, CAST(0 AS BIGINT), body FROM head \
+             UNION ALL SELECT id, renewed_at, valid_until, '' FROM leases",
+            self.now_sql()
+        );
+        let mut moment = Moment::default();
+        for row in self.rows(&select, args![]).await? {
+            if row.text(3)?.is_empty() {
+                let lease = Lease {
+                    renewed_at: row.int(1)?,
+                    valid_until: row.int(2)?,
+                };
+                moment.leases.insert(row.int(0)?, lease);
+            } else {
+                (moment.seq, moment.now, moment.head) = (row.int(0)?, row.int(1)?, row.json(3)?);
+            }
+        }
+        Ok(moment)
+    }
+}
+
+impl Tx {
+    /// Takes a lease for a hub that has just started, and gives its id.
+    pub async fn start_hub(&mut self, lifetime: Millis) -> Result<i64, StoreError> {
+        let now = self.now;
+        if self.engine == Engine::Sqlite {
+            // One hub at a time opens a SQLite store, so the others are dead.
+            self.run("UPDATE leases SET valid_until = renewed_at", args![])
+                .await?;
+        }
+        self.run(
+            "DELETE FROM leases WHERE renewed_at < $1",
+            args![now - KEPT_FOR],
+        )
+        .await?;
+        if !self
+            .moment()
+            .await?
+            .leases
+            .values()
+            .any(|lease| lease.holds(now))
+        {
+            self.head.started_at = now;
+            self.resume().await?;
+        }
+        self.renew_lease(self.seq, lifetime).await?;
+        Ok(self.seq)
+    }
+
+    pub async fn renew_lease(&mut self, id: i64, lifetime: Millis) -> Result<(), StoreError> {
+        let now = self.now;
+        if now - self.head.renewed_at > lifetime {
+            self.resume().await?;
+        }
+        self.head.renewed_at = now;
+        let upsert = "INSERT INTO leases (id, renewed_at, valid_until) VALUES ($1, $2, $3) ON CONFLICT (id) \
+             DO UPDATE SET renewed_at = excluded.renewed_at, valid_until = excluded.valid_until";
+        self.run(upsert, args![id, now, now + lifetime])
+            .await
+            .map(drop)
+    }
+
+    pub async fn end_lease(&mut self, id: i64) -> Result<(), StoreError> {
+        self.run(
+            "UPDATE leases SET valid_until = renewed_at WHERE id = $1",
+            args![id],
+        )
+        .await
+        .map(drop)
+    }
+
+    /// Whether the hub with `lease` has `duty`. It gets it if no live hub has.
+    pub async fn claim(&mut self, duty: &str, lease: i64) -> Result<bool, StoreError> {
+        let now = self.now;
+        let select = "SELECT lease FROM duties JOIN leases ON id = lease WHERE name = $1 AND valid_until > $2";
+        if let Some(holder) = self.row(select, args![duty, now]).await? {
+            return Ok(holder.int(0)? == lease);
+        }
+        let upsert = "INSERT INTO duties (name, lease) VALUES ($1, $2) \
+             ON CONFLICT (name) DO UPDATE SET lease = excluded.lease";
+        self.run(upsert, args![duty, lease]).await?;
+        Ok(true)
+    }
+
+    /// Records that nothing was observed since any hub last renewed its lease.
+    async fn resume(&mut self) -> Result<(), StoreError> {
+        let (from, to) = (self.head.renewed_at, self.now);
+        (self.head.renewed_at, self.head.resumed_at) = (to, to);
+        if 0 < from && from < to {
+            let insert =
+                "INSERT INTO gaps (began_at, ended_at) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+            self.run(insert, args![from, to]).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,140 @@
+//! Everything that a hub keeps, in SQLite or PostgreSQL.
+
+pub mod authorities;
+pub mod backup;
+pub mod batch;
+pub mod clusters;
+pub mod definitions;
+pub mod enrolment;
+pub mod history;
+pub mod leases;
+mod schema;
+pub mod sql;
+pub mod states;
+pub mod tokens;
+mod transaction;
+
+use std::{path::Path, time::Duration};
+
+use sqlx::{AnyPool, Executor, any::AnyPoolOptions};
+
+pub use self::{
+    sql::Conn,
+    transaction::{Durability, Head, Tx},
+};
+
+const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
+const SQLITE_SETUP: &str = "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; \
+     PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864";
+/// A hub that freezes inside a transaction must not hold the lock against the others.
+const POSTGRES_SETUP: &str = "SET idle_in_transaction_session_timeout = '3s'; SET jit = off; \
+     SET client_min_messages = warning";
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("the database failed: {0}")]
+    Database(#[from] sqlx::Error),
+    #[error("the database did not answer in time")]
+    Timeout,
+    #[error("the database holds a record that cannot be read: {0}")]
+    Record(#[from] serde_json::Error),
+    #[error(
+        "the database has schema version {0}, from a newer release of Vitals: upgrade this hub"
+    )]
+    Newer(i64),
+    #[error("the database could not be migrated: {0}")]
+    Migrate(sqlx::migrate::MigrateError),
+    #[error("the database URL must begin with postgres:// or sqlite://")]
+    UnknownEngine,
+}
+
+/// Why a change was not made.
+#[derive(Debug, thiserror::Error)]
+pub enum ChangeError {
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    Sqlite,
+    Postgres,
+}
+
+#[derive(Clone)]
+pub struct Store {
+    engine: Engine,
+    readers: AnyPool,
+    /// One connection, so that this hub's writers queue in order and never spin on a lock.
+    writer: AnyPool,
+}
+
+impl Store {
+    /// Connects, and brings the schema up to date.
+    pub async fn open(url: &str) -> Result<Self, StoreError> {
+        let store = Self::connect(url).await?;
+        store.migrate(schema::LATEST).await?;
+        Ok(store)
+    }
+
+    async fn connect(url: &str) -> Result<Self, StoreError> {
+        sqlx::any::install_default_drivers();
+        let (engine, setup, readers) = match url.split_once(':') {
+            Some(("sqlite", _)) => (Engine::Sqlite, SQLITE_SETUP, 3),
+            Some(("postgres" | "postgresql", _)) => (Engine::Postgres, POSTGRES_SETUP, 6),
+            _ => return Err(StoreError::UnknownEngine),
+        };
+        let pool = |connections| {
+            AnyPoolOptions::new()
+                .max_connections(connections)
+                .acquire_timeout(ACQUIRE_TIMEOUT)
+                .test_before_acquire(engine == Engine::Postgres)
+                .after_connect(move |conn, _| {
+                    Box::pin(async move { conn.execute(setup).await.map(drop) })
+                })
+        };
+        let writer = pool(1).connect(url).await?;
+        Ok(Self {
+            engine,
+            writer,
+            readers: pool(readers).connect_lazy(url)?,
+        })
+    }
+
+    pub async fn read(&self) -> Result<Conn, StoreError> {
+        Conn::acquire(&self.readers, self.engine).await
+    }
+
+    /// Takes the fleet's one write lock. Dropping the transaction rolls it back.
+    pub async fn write(&self, durability: Durability) -> Result<Tx, StoreError> {
+        Tx::begin(Conn::acquire(&self.writer, self.engine).await?, durability).await
+    }
+
+    pub async fn close(&self) {
+        self.readers.close().await;
+        self.writer.close().await;
+    }
+}
+
+/// The URL of the SQLite database in a hub's data directory.
+pub fn sqlite_url(data_dir: &Path) -> std::io::Result<String> {
+    let path = std::path::absolute(data_dir.join("vitals.db"))?;
+    // The database holds the CA's key, and SQLite would make it readable by all.
+    crate::files::open_private(&path)?;
+    let escape = |byte: &u8| match byte {
+        b'/' | b'.' | b'-' | b'_' => char::from(*byte).to_string(),
+        _ if byte.is_ascii_alphanumeric() => char::from(*byte).to_string(),
+        _ => format!("%{byte:02X}"),
+    };
+    let escaped: String = path
+        .as_os_str()
+        .as_encoded_bytes()
+        .iter()
+        .map(escape)
+        .collect();
+    Ok(format!("sqlite://{escaped}"))
+}

@@ -1,0 +1,199 @@
+//! Statements that run alike on both engines, each under a deadline.
+
+use std::{fmt::Write, time::Duration};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use sqlx::{
+    Any, AnyConnection, AnyPool, AssertSqlSafe, Executor, Row as _,
+    any::{AnyArguments, AnyRow},
+    pool::PoolConnection,
+    query::Query,
+};
+use tokio::time::timeout;
+
+use super::{Engine, StoreError};
+
+const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Bulk statements come in these sizes alone, so that few are ever prepared.
+const BULK_SIZES: [usize; 4] = [64, 16, 4, 1];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Arg {
+    Int(i64),
+    Text(String),
+}
+
+/// The values of a statement's `$1`, `$2` and so on.
+macro_rules! args {
+    ($($value:expr),* $(,)?) => { vec![$($crate::store::sql::Arg::from($value)),*] };
+}
+pub(crate) use args;
+
+pub struct Row(pub(super) AnyRow);
+
+pub struct Conn {
+    pub(super) engine: Engine,
+    /// Taken once the connection is not to be trusted.
+    inner: Option<PoolConnection<Any>>,
+    pub(super) in_transaction: bool,
+}
+
+impl Conn {
+    pub(super) async fn acquire(pool: &AnyPool, engine: Engine) -> Result<Self, StoreError> {
+        match pool.acquire().await {
+            Ok(inner) => Ok(Self {
+                engine,
+                inner: Some(inner),
+                in_transaction: false,
+            }),
+            Err(sqlx::Error::PoolTimedOut) => Err(StoreError::Timeout),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Runs `sql`, and gives the number of rows that it changed.
+    pub async fn run(&mut self, sql: &str, args: Vec<Arg>) -> Result<u64, StoreError> {
+        let running = query(sql, args).execute(self.raw()?);
+        let outcome = timeout(STATEMENT_TIMEOUT, running).await;
+        Ok(self.settle(outcome)?.rows_affected())
+    }
+
+    pub async fn rows(&mut self, sql: &str, args: Vec<Arg>) -> Result<Vec<Row>, StoreError> {
+        let running = query(sql, args).fetch_all(self.raw()?);
+        let outcome = timeout(STATEMENT_TIMEOUT, running).await;
+        Ok(self.settle(outcome)?.into_iter().map(Row).collect())
+    }
+
+    pub async fn row(&mut self, sql: &str, args: Vec<Arg>) -> Result<Option<Row>, StoreError> {
+        Ok(self.rows(sql, args).await?.pop())
+    }
+
+    /// Runs `sql` over `rows`, many at a time: `{rows}` in it stands for `(…), (…)`.
+    pub async fn bulk(&mut self, sql: &str, rows: Vec<Vec<Arg>>) -> Result<Vec<Row>, StoreError> {
+        let width = rows.first().map_or(0, Vec::len);
+        let mut rest = rows.into_iter();
+        let mut found = Vec::new();
+        while let Some(count) = BULK_SIZES.into_iter().find(|&size| size <= rest.len()) {
+            let sql = sql.replace("{rows}", &placeholders(self.engine, count, width));
+            let args = rest.by_ref().take(count).flatten().collect();
+            found.extend(self.rows(&sql, args).await?);
+        }
+        Ok(found)
+    }
+
+    /// Runs statements that take no values, without preparing them.
+    pub(super) async fn script(&mut self, sql: &'static str) -> Result<(), StoreError> {
+        let outcome = timeout(STATEMENT_TIMEOUT, self.raw()?.execute(sql)).await;
+        self.settle(outcome).map(drop)
+    }
+
+    pub(super) fn raw(&mut self) -> Result<&mut AnyConnection, StoreError> {
+        self.inner.as_deref_mut().ok_or(StoreError::Timeout)
+    }
+
+    /// The SQL for the store's clock, in milliseconds.
+    pub(super) fn now_sql(&self) -> &'static str {
+        match self.engine {
+            Engine::Sqlite => "CAST(unixepoch('subsec') * 1000 AS BIGINT)",
+            Engine::Postgres => "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)",
+        }
+    }
+
+    fn settle<T, Elapsed>(
+        &mut self,
+        outcome: Result<sqlx::Result<T>, Elapsed>,
+    ) -> Result<T, StoreError> {
+        let Ok(answer) = outcome else {
+            // The pool would wait on a silent server for ever, and lose the slot.
+            drop(self.inner.take().map(PoolConnection::detach));
+            return Err(StoreError::Timeout);
+        };
+        Ok(answer?)
+    }
+}
+
+impl Drop for Conn {
+    fn drop(&mut self) {
+        let Some(mut inner) = self.inner.take_if(|_| self.in_transaction) else {
+            return;
+        };
+        tokio::spawn(async move {
+            if !matches!(
+                timeout(STATEMENT_TIMEOUT, inner.execute("ROLLBACK")).await,
+                Ok(Ok(_))
+            ) {
+                drop(inner.detach());
+            }
+        });
+    }
+}
+
+impl Row {
+    pub fn int(&self, column: usize) -> Result<i64, StoreError> {
+        Ok(self.0.try_get(column)?)
+    }
+
+    pub fn text(&self, column: usize) -> Result<&str, StoreError> {
+        Ok(self.0.try_get(column)?)
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T, StoreError> {
+        Ok(serde_json::from_str(self.text(column)?)?)
+    }
+}
+
+pub fn json(value: &impl Serialize) -> Result<Arg, StoreError> {
+    Ok(Arg::Text(serde_json::to_string(value)?))
+}
+
+/// SQL comes from this crate alone; whatever comes from outside is bound.
+fn query(sql: &str, args: Vec<Arg>) -> Query<'static, Any, AnyArguments> {
+    args.into_iter()
+        .fold(sqlx::query(AssertSqlSafe(sql)), |query, arg| match arg {
+            Arg::Int(number) => query.bind(number),
+            Arg::Text(text) => query.bind(text),
+        })
+}
+
+fn placeholders(engine: Engine, rows: usize, width: usize) -> String {
+    let mut sql = String::new();
+    for index in 0..rows * width {
+        sql.push_str(match (index, index % width) {
+            (0, _) => "(",
+            (_, 0) => "),(",
+            _ => ",",
+        });
+        match engine {
+            // SQLite looks a named parameter up by a linear search.
+            Engine::Sqlite => sql.push('?'),
+            Engine::Postgres => _ = write!(sql, "${}", index + 1),
+        }
+    }
+    sql + ")"
+}
+
+impl From<i64> for Arg {
+    fn from(number: i64) -> Self {
+        Self::Int(number)
+    }
+}
+
+impl From<String> for Arg {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl From<&str> for Arg {
+    fn from(text: &str) -> Self {
+        // PostgreSQL refuses a NUL, and no stored name has one.
+        Self::Text(text.replace('\0', "\u{fffd}"))
+    }
+}
+
+impl From<&String> for Arg {
+    fn from(text: &String) -> Self {
+        text.as_str().into()
+    }
+}

@@ -1,0 +1,99 @@
+use std::ops::{Deref, DerefMut};
+
+use serde::{Deserialize, Serialize};
+use vitals_common::Millis;
+
+use super::{
+    Conn, Engine, StoreError,
+    sql::{args, json},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    /// Outlives a power cut: for definitions, identities and tokens.
+    Synced,
+    /// Outlives the process: for what agents can send again.
+    Soft,
+}
+
+/// What the whole fleet shares. A `*_seq` is the commit that last changed that part.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Head {
+    pub definitions_seq: i64,
+    pub removals_seq: i64,
+    pub trust_seq: i64,
+    pub last_event: i64,
+    /// Events up to this one may be gone.
+    pub pruned_event: i64,
+    /// When any hub last renewed its lease.
+    pub renewed_at: Millis,
+    /// When a hub last started with no other running. Readers count graces from here.
+    pub started_at: Millis,
+    /// When hubs last came back from a time in which none could write. No cluster is recorded
+    /// as lost until its grace has run from here.
+    pub resumed_at: Millis,
+}
+
+/// A write transaction. It holds the lock on the head, so no other runs on any hub.
+pub struct Tx {
+    conn: Conn,
+    /// The number of this commit.
+    pub seq: i64,
+    pub now: Millis,
+    pub head: Head,
+    head_before: Head,
+}
+
+impl Tx {
+    pub(super) async fn begin(mut conn: Conn, durability: Durability) -> Result<Self, StoreError> {
+        conn.in_transaction = true;
+        conn.script(match (conn.engine, durability) {
+            (Engine::Postgres, _) => "BEGIN",
+            (Engine::Sqlite, Durability::Synced) => "PRAGMA synchronous = FULL; BEGIN IMMEDIATE",
+            (Engine::Sqlite, Durability::Soft) => "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE",
+        })
+        .await?;
+        let lock = format!(
+            "UPDATE head SET seq = seq + 1 RETURNING seq, body, {}",
+            conn.now_sql()
+        );
+        let row = conn
+            .row(&lock, args![])
+            .await?
+            .ok_or(sqlx::Error::RowNotFound)?;
+        let head: Head = row.json(1)?;
+        Ok(Self {
+            conn,
+            seq: row.int(0)?,
+            now: row.int(2)?,
+            head_before: head.clone(),
+            head,
+        })
+    }
+
+    pub async fn commit(mut self) -> Result<(), StoreError> {
+        if self.head != self.head_before {
+            self.conn
+                .run("UPDATE head SET body = $1", args![json(&self.head)?])
+                .await?;
+        }
+        self.conn.script("COMMIT").await?;
+        self.conn.in_transaction = false;
+        Ok(())
+    }
+}
+
+impl Deref for Tx {
+    type Target = Conn;
+
+    fn deref(&self) -> &Conn {
+        &self.conn
+    }
+}
+
+impl DerefMut for Tx {
+    fn deref_mut(&mut self) -> &mut Conn {
+        &mut self.conn
+    }
+}

@@ -1,0 +1,277 @@
+//! The one queue from a hub's sessions to the store. The hub's lease is renewed by the same
+//! transactions, so a hub that cannot write its verdicts cannot keep them fresh either.
+
+use std::{
+    sync::{
+        Mutex,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use tokio::{
+    sync::{Notify, mpsc, oneshot},
+    time::{Instant, sleep, sleep_until},
+};
+use tokio_util::sync::CancellationToken;
+use vitals_common::{
+    Millis,
+    staleness::{millis, silence_limit},
+};
+
+use crate::{
+    load::Load,
+    lock,
+    store::{
+        Durability, Store, StoreError,
+        batch::{Change, Op, Outcome},
+    },
+};
+
+/// A session has one change in flight, and waits when the queue is full.
+const QUEUE_LENGTH: usize = 4096;
+const BATCH_ROWS: usize = 4096;
+/// Under load, the least time from one batch to the next. A quiet hub writes at once.
+const BUSY_PERIOD: Duration = Duration::from_millis(25);
+/// The hub is busy once this many batches in a row came that close together.
+const BUSY_AFTER: u32 = 16;
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+
+/// One lease of a hub. A hub that fails to write gives it up, with every session under it.
+#[derive(Clone)]
+pub struct Term {
+    pub lease: i64,
+    pub over: CancellationToken,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the hub cannot write to its database")]
+pub struct CannotWrite;
+
+pub struct Job(Change, oneshot::Sender<Outcome>);
+
+pub struct Writer {
+    store: Store,
+    queue: mpsc::Sender<Job>,
+    term: Mutex<Term>,
+    /// Rings after a commit that readers should hear of.
+    pub committed: Notify,
+    lease_lifetime: Duration,
+    /// After this long without a renewal, agents have given the hub up.
+    term_limit: Duration,
+    started: Instant,
+    /// The store's clock at `started`, as last measured.
+    clock_at_start: AtomicI64,
+}
+
+impl Writer {
+    pub async fn start(
+        store: Store,
+        grace: Duration,
+    ) -> Result<(Self, mpsc::Receiver<Job>), StoreError> {
+        let lease_lifetime = (grace / 2).clamp(Duration::from_millis(500), Duration::from_secs(10));
+        let mut tx = store.write(Durability::Soft).await?;
+        let (started, now) = (Instant::now(), tx.now);
+        let lease = tx.start_hub(millis(lease_lifetime)).await?;
+        tx.commit().await?;
+        let (queue, jobs) = mpsc::channel(QUEUE_LENGTH);
+        let writer = Self {
+            store,
+            queue,
+            term: Mutex::new(Term {
+                lease,
+                over: CancellationToken::new(),
+            }),
+            committed: Notify::new(),
+            lease_lifetime,
+            term_limit: silence_limit(grace).max(lease_lifetime),
+            started,
+            clock_at_start: AtomicI64::new(now),
+        };
+        Ok((writer, jobs))
+    }
+
+    /// The store's clock.
+    pub fn now(&self) -> Millis {
+        self.clock_at_start.load(Relaxed) + millis(self.started.elapsed())
+    }
+
+    pub fn term(&self) -> Term {
+        lock(&self.term).clone()
+    }
+
+    /// Changes that wait to be written.
+    pub fn backlog(&self) -> usize {
+        QUEUE_LENGTH - self.queue.capacity()
+    }
+
+    pub async fn write(&self, change: Change) -> Result<Outcome, CannotWrite> {
+        let (reply, outcome) = oneshot::channel();
+        self.queue
+            .send(Job(change, reply))
+            .await
+            .map_err(|_| CannotWrite)?;
+        outcome.await.map_err(|_| CannotWrite)
+    }
+
+    /// Writes until `stop`, and then ends the lease.
+    pub async fn run(&self, mut jobs: mpsc::Receiver<Job>, load: &Load, stop: &CancellationToken) {
+        let renew_every = (self.lease_lifetime / 5).min(Duration::from_secs(1));
+        let (mut renewed, mut last_batch, mut streak) = (self.started, self.started, 0_u32);
+        loop {
+            let first = tokio::select! {
+                biased;
+                () = stop.cancelled() => break,
+                job = jobs.recv() => job,
+                () = sleep_until(renewed + renew_every) => None,
+            };
+            if renewed.elapsed() > self.term_limit {
+                tracing::warn!("this hub's lease ran out: its agents must connect anew");
+                drop(first);
+                renewed = self.new_term(&mut jobs, stop).await;
+                continue;
+            }
+            streak = if last_batch.elapsed() < BUSY_PERIOD * 2 {
+                streak.saturating_add(1)
+            } else {
+                0
+            };
+            if streak > BUSY_AFTER && first.is_some() && !self.is_trickle(&jobs, last_batch) {
+                sleep_until(last_batch + BUSY_PERIOD).await;
+            }
+            last_batch = Instant::now();
+            let (changes, replies) = gather(first, &mut jobs);
+            let renew = renewed.elapsed() >= renew_every;
+            match self.commit_patiently(&changes, renew, load).await {
+                Ok(outcomes) => {
+                    renewed = if renew { last_batch } else { renewed };
+                    replies
+                        .into_iter()
+                        .zip(outcomes)
+                        .for_each(|(reply, outcome)| drop(reply.send(outcome)));
+                }
+                Err(error) => {
+                    tracing::error!(%error, "cannot write: every cluster of this hub is stale until it can");
+                    load.write_failures.fetch_add(1, Relaxed);
+                    drop(replies);
+                    renewed = self.new_term(&mut jobs, stop).await;
+                }
+            }
+        }
+        if let Err(error) = self.end_lease().await {
+            tracing::warn!(%error, "this hub's lease is left to run out");
+        }
+    }
+
+    /// Whether so little comes that waiting would gather nothing.
+    fn is_trickle(&self, jobs: &mpsc::Receiver<Job>, last_batch: Instant) -> bool {
+        jobs.is_empty() && last_batch.elapsed() > BUSY_PERIOD / 8
+    }
+
+    /// A batch may be tried twice: against what it has already written, it changes nothing.
+    async fn commit_patiently(
+        &self,
+        changes: &[Change],
+        renew: bool,
+        load: &Load,
+    ) -> Result<Vec<Outcome>, StoreError> {
+        match self.commit(changes, renew, load).await {
+            Err(StoreError::Database(error)) => {
+                tracing::warn!(%error, "trying a write again");
+                sleep(RETRY_PAUSE).await;
+                self.commit(changes, renew, load).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn commit(
+        &self,
+        changes: &[Change],
+        renew: bool,
+        load: &Load,
+    ) -> Result<Vec<Outcome>, StoreError> {
+        let began = Instant::now();
+        let mut tx = self.store.write(Durability::Soft).await?;
+        if renew {
+            self.clock_at_start
+                .store(tx.now - millis(self.started.elapsed()), Relaxed);
+            tx.renew_lease(self.term().lease, millis(self.lease_lifetime))
+                .await?;
+        }
+        let written = tx.write_batch(changes).await?;
+        tx.commit().await?;
+        let resources = changes.iter().map(|change| match &change.op {
+            Op::Report(report) => report.resources.len(),
+            _ => 0,
+        });
+        load.count_batch(resources.sum(), written.transitions, began.elapsed());
+        if written.transitions > 0 {
+            self.committed.notify_one();
+        }
+        Ok(written.outcomes)
+    }
+
+    /// Ends every session, and takes a new lease once the store allows. What those sessions
+    /// failed to write stays under the old lease, and so reads as stale.
+    async fn new_term(&self, jobs: &mut mpsc::Receiver<Job>, stop: &CancellationToken) -> Instant {
+        let old = self.term();
+        old.over.cancel();
+        let take_lease = async || {
+            let mut tx = self.store.write(Durability::Soft).await?;
+            let lease = tx.seq;
+            tx.end_lease(old.lease).await?;
+            tx.renew_lease(lease, millis(self.lease_lifetime)).await?;
+            tx.commit().await.map(|()| lease)
+        };
+        let refuse_jobs = async { while jobs.recv().await.is_some() {} };
+        let until_leased = async {
+            loop {
+                match take_lease().await {
+                    Ok(lease) => {
+                        break *lock(&self.term) = Term {
+                            lease,
+                            over: CancellationToken::new(),
+                        };
+                    }
+                    Err(_) => sleep(RETRY_PAUSE).await,
+                }
+            }
+            tracing::info!("this hub can write again");
+        };
+        tokio::select! {
+            () = refuse_jobs => {}
+            () = until_leased => {}
+            () = stop.cancelled() => {}
+        }
+        Instant::now()
+    }
+
+    async fn end_lease(&self) -> Result<(), StoreError> {
+        let term = self.term();
+        let mut tx = self.store.write(Durability::Soft).await?;
+        if !term.over.is_cancelled() {
+            tx.renew_lease(term.lease, millis(self.lease_lifetime))
+                .await?;
+        }
+        tx.end_lease(term.lease).await?;
+        tx.commit().await
+    }
+}
+
+fn gather(
+    first: Option<Job>,
+    jobs: &mut mpsc::Receiver<Job>,
+) -> (Vec<Change>, Vec<oneshot::Sender<Outcome>>) {
+    let (mut batch, mut rows, mut next) = ((Vec::new(), Vec::new()), 0, first);
+    while let Some(Job(change, reply)) = next {
+        rows += change.weight();
+        batch.extend([(change, reply)]);
+        next = if rows < BATCH_ROWS {
+            jobs.try_recv().ok()
+        } else {
+            None
+        };
+    }
+    batch
+}
