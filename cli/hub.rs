@@ -67,6 +67,22 @@ pub struct Args {
     history_rows: u64,
     #[command(flatten)]
     trust: Trust,
+    #[command(flatten)]
+    management: Management,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "On a management cluster")]
+struct Management {
+    /// Take definitions from custom resources. `vitals crds` prints their CRDs
+    #[arg(long, env = "VITALS_CRDS")]
+    crds: bool,
+    /// Accept the cluster's tokens, for those whom RBAC lets `view` or `administer` fleet.vitals.dev
+    #[arg(long, env = "VITALS_KUBERNETES_AUTH")]
+    kubernetes_auth: bool,
+    /// Left out, as kubectl finds it, or else the pod's service account
+    #[arg(long, env = "VITALS_KUBECONFIG", value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -162,6 +178,9 @@ impl Args {
         config.api_tls = trust.api_tls_cert.zip(trust.api_tls_key);
         config.api_behind_proxy = trust.api_behind_proxy;
         config.admin_token = trust.admin_token;
+        config.crds = self.management.crds;
+        config.kubernetes_auth = self.management.kubernetes_auth;
+        config.kubeconfig = self.management.kubeconfig;
         Ok(config)
     }
 }

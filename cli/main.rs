@@ -6,6 +6,7 @@ mod ca;
 mod client;
 mod collection;
 mod completions;
+mod crds;
 mod delete;
 mod error;
 mod explain;
@@ -68,6 +69,7 @@ enum Command {
     Ca(ca::Args),
     Backup(backup::Args),
     Restore(restore::Args),
+    Crds(crds::Args),
     Completions(completions::Args),
 }
 
@@ -87,6 +89,7 @@ impl Command {
             Self::Ca(args) => ca::run(args),
             Self::Backup(args) => backup::run(args),
             Self::Restore(args) => restore::run(args),
+            Self::Crds(args) => crds::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

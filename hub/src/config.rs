@@ -28,6 +28,12 @@ pub struct Config {
     pub admin_token: Option<String>,
     pub history_retention: Duration,
     pub history_rows: u64,
+    /// Takes definitions from the management cluster's custom resources.
+    pub crds: bool,
+    /// Accepts the management cluster's tokens.
+    pub kubernetes_auth: bool,
+    /// The management cluster. Left out, that of `KUBECONFIG`, or the one that the hub runs on.
+    pub kubeconfig: Option<PathBuf>,
 }
 
 impl Config {
@@ -46,6 +52,9 @@ impl Config {
             admin_token: None,
             history_retention: Duration::from_secs(30 * 24 * 3600),
             history_rows: 2_000_000,
+            crds: false,
+            kubernetes_auth: false,
+            kubeconfig: None,
         }
     }
 }

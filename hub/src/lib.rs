@@ -7,6 +7,7 @@ mod config;
 mod digest;
 mod files;
 mod intern;
+mod kubernetes;
 mod load;
 mod mirror;
 mod rate;
@@ -30,12 +31,15 @@ use tokio::{
     time::{sleep, timeout},
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-use vitals_common::api::ClientConfig;
+use vitals_common::api::{Action, Applied, ClientConfig};
 
 use crate::{
     agents::Sessions, load::Load, mirror::Mirror, store::Store, trust::Trust, writer::Writer,
 };
-pub use crate::{config::Config, start::StartError, store::backup::BackupError};
+pub use crate::{
+    config::Config, kubernetes::custom_resource_definitions, start::StartError,
+    store::backup::BackupError,
+};
 
 /// How long a stopping hub waits for requests, and then again for its last write.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(4);
@@ -59,6 +63,7 @@ struct Context {
     mirror: Mirror,
     writer: Writer,
     trust: Trust,
+    kubernetes: kubernetes::Management,
     sessions: Arc<Sessions>,
     load: Load,
     stop: CancellationToken,
@@ -103,6 +108,9 @@ impl Hub {
         });
         parts.start("sweeping", |hub| async move { upkeep::sweep(&hub).await });
         parts.start("pruning", |hub| async move { upkeep::prune(&hub).await });
+        parts.start("following custom resources", |hub| async move {
+            kubernetes::follow(&hub).await
+        });
         parts.start("serving the API", |hub| async move {
             api::serve(&hub, api).await
         });
@@ -134,6 +142,22 @@ impl Hub {
         };
         let _ = timeout(DRAIN_TIMEOUT, closing).await;
         outcome.map_err(Crashed)
+    }
+}
+
+impl Context {
+    /// Records changes of definitions in the audit log, and has the mirror look for them.
+    fn took_effect(&self, actor: &str, applied: &[Applied]) {
+        for Applied { kind, name, action } in applied {
+            let verb = match action {
+                Action::Created => "create",
+                Action::Updated => "update",
+                Action::Deleted => "delete",
+                Action::Unchanged => continue,
+            };
+            audit(actor, verb, &format!("{} {name}", kind.as_str()));
+        }
+        self.writer.committed.notify_one();
     }
 }
 

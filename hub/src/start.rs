@@ -13,6 +13,7 @@ use tokio::net::{TcpListener, TcpSocket};
 
 use crate::{
     Config, Context, Hub, admin, api, files,
+    kubernetes::Management,
     mirror::Mirror,
     store::{self, Store, StoreError},
     trust::{Trust, TrustError},
@@ -45,6 +46,8 @@ pub enum StartError {
     NoRandomness,
     #[error("cannot load the API's certificate: {0}")]
     ApiCertificate(String),
+    #[error("cannot load the management cluster's kubeconfig: {0}")]
+    Kubeconfig(String),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
@@ -58,6 +61,7 @@ impl StartError {
             self,
             Self::Plaintext(_)
                 | Self::Advertise(_)
+                | Self::Kubeconfig(_)
                 | Self::WeakAdminToken
                 | Self::Store(StoreError::UnknownEngine)
         )
@@ -83,6 +87,7 @@ impl Hub {
             },
         );
 
+        let kubernetes = Management::open(&config).await?;
         let data_dir_lock = lock_data_dir(&config.data_dir)?;
         let url = match &config.database_url {
             Some(url) => url.clone(),
@@ -124,6 +129,7 @@ impl Hub {
             mirror,
             writer,
             trust,
+            kubernetes,
             sessions,
             load: Default::default(),
             stop: Default::default(),

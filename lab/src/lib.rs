@@ -30,6 +30,7 @@
 mod control_plane;
 pub mod demo;
 pub mod faults;
+mod helm;
 mod hub;
 mod kubelet;
 mod port;
@@ -46,6 +47,7 @@ mod workloads;
 use std::sync::LazyLock;
 
 pub use control_plane::ControlPlane;
+pub use helm::Contained;
 pub use hub::{Hub, HubBuilder};
 pub use kubelet::Behaviour;
 pub use port::Port;

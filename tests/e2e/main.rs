@@ -1,5 +1,8 @@
 //! End-to-end tests: the `vitals` binary on real API servers. `lab/src/lib.rs` says how to write one.
 
+mod faults;
+mod gitops;
+mod install;
 mod lab;
 
 use vitals_lab::Vitals;

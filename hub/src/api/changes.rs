@@ -7,7 +7,7 @@ use axum::{
 use serde::Deserialize;
 use utoipa::IntoParams;
 use vitals_common::{
-    api::{Action, AddonView, Applied, Caller, ClusterView, Page, RuleView, Source},
+    api::{AddonView, Applied, Caller, ClusterView, Page, RuleView, Source},
     definition::{self, Definition, Kind},
 };
 
@@ -54,7 +54,7 @@ pub async fn apply(
         .apply(&parse(body).await?, Source::Api, options)
         .await?;
     if !options.dry_run {
-        took_effect(&hub, &by, &applied);
+        hub.took_effect(&by.name, &applied);
     }
     Ok(Json(query::whole(applied)))
 }
@@ -77,7 +77,7 @@ macro_rules! handlers {
         #[utoipa::path(delete, path = $path, responses((status = OK, body = Applied)))]
         pub async fn $delete(State(hub): Hub, by: By, Path($name): Path<String>) -> Result<Json<Applied>> {
             let deleted = hub.store.delete($kind, &$name, Source::Api).await?;
-            took_effect(&hub, &by, std::slice::from_ref(&deleted));
+            hub.took_effect(&by.name, std::slice::from_ref(&deleted));
             Ok(Json(deleted))
         }
     };
@@ -123,7 +123,7 @@ async fn put(hub: &Context, by: &Caller, kind: Kind, name: &str, body: String) -
         .store
         .apply(&definitions, Source::Api, ApplyOptions::default())
         .await?;
-    took_effect(hub, by, &applied);
+    hub.took_effect(&by.name, &applied);
     Ok(catch_up(hub).await?)
 }
 
@@ -139,17 +139,4 @@ async fn parse(body: String) -> Result<Vec<Definition>> {
         }
         definitions => Ok(definitions),
     }
-}
-
-fn took_effect(hub: &Context, by: &Caller, applied: &[Applied]) {
-    for Applied { kind, name, action } in applied {
-        let verb = match action {
-            Action::Created => "create",
-            Action::Updated => "update",
-            Action::Deleted => "delete",
-            Action::Unchanged => continue,
-        };
-        crate::audit(&by.name, verb, &format!("{} {name}", kind.as_str()));
-    }
-    hub.writer.committed.notify_one();
 }

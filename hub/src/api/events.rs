@@ -44,8 +44,7 @@ pub struct Filter {
 struct Reader {
     hub: Arc<Context>,
     filter: Filter,
-    /// One of the hub's own tokens, whose revocation ends the stream.
-    token: Option<String>,
+    token: String,
     after: i64,
     last_event: watch::Receiver<i64>,
     ping_at: Instant,
@@ -86,9 +85,7 @@ pub async fn stream_events(
     };
     // An id from the future is of the time before a restore. No event follows -1, so it is reset.
     let after = if after > latest { -1 } else { after };
-    let token = bearer(&headers)
-        .filter(|token| holder(&hub, token).is_some())
-        .map(str::to_owned);
+    let token = bearer(&headers).unwrap_or_default().to_owned();
     let (last_event, stopping) = (hub.mirror.events(), hub.stop.clone().cancelled_owned());
     let reader = Reader {
         hub,
@@ -112,13 +109,7 @@ impl Reader {
         let news = timeout_at(self.ping_at, self.last_event.wait_for(|last| *last > after))
             .await
             .is_ok();
-        if self
-            .token
-            .as_ref()
-            .is_some_and(|token| holder(&self.hub, token).is_none())
-        {
-            return None;
-        }
+        holder(&self.hub, &self.token).await.ok()?;
         if !news || self.ping_at + PING_EVERY <= Instant::now() {
             catch_up(&self.hub).await.ok()?;
             self.ping_at = Instant::now() + PING_EVERY;

@@ -18,6 +18,7 @@ use super::error::{ApiError, Result};
 use crate::{
     Context,
     digest::sha256_hex,
+    kubernetes::{Review, ReviewError},
     rate::{Limiter, Rate},
     store::StoreError,
 };
@@ -54,11 +55,11 @@ pub async fn admit(
     let token =
         bearer(request.headers()).ok_or_else(|| unauthorised("this route needs a bearer token"))?;
     let synced = catch_up(hub).await;
-    let caller = match (holder(hub, token), synced) {
-        (Some(caller), Ok(())) => (caller, true),
-        (Some(caller), Err(_)) if !guard.needs_store => (caller, false),
+    let caller = match (holder(hub, token).await, synced) {
+        (Ok(caller), Ok(())) => (caller, true),
+        (Ok(caller), Err(_)) if !guard.needs_store => (caller, false),
         (_, Err(error)) => return Err(error.into()),
-        (None, Ok(())) => return Err(unauthorised("the token is wrong, or was revoked")),
+        (Err(refusal), Ok(())) => return Err(refusal),
     };
     let (caller, store_answers) = caller;
     if !guard.limiter.admits(caller.name.clone(), Instant::now()) {
@@ -93,8 +94,26 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-/// Who holds one of the hub's own tokens.
-pub fn holder(hub: &Context, token: &str) -> Option<Caller> {
+/// Who holds a token: one of the hub's own, or else the management cluster's.
+pub async fn holder(hub: &Context, token: &str) -> Result<Caller> {
+    if let Some(caller) = own_holder(hub, token) {
+        return Ok(caller);
+    }
+    match hub.kubernetes.review(token).await {
+        Ok(Review::Allowed(caller)) => Ok(caller),
+        Ok(Review::Stranger) => Err(unauthorised("the token is wrong, or was revoked")),
+        Ok(Review::Forbidden(name)) => Err(ApiError(
+            StatusCode::FORBIDDEN,
+            format!("RBAC lets {name} neither view nor administer fleet.vitals.dev"),
+        )),
+        Err(error @ ReviewError::Busy) => {
+            Err(ApiError(StatusCode::TOO_MANY_REQUESTS, error.to_string()))
+        }
+        Err(error) => Err(ApiError(StatusCode::SERVICE_UNAVAILABLE, error.to_string())),
+    }
+}
+
+fn own_holder(hub: &Context, token: &str) -> Option<Caller> {
     let fleet = hub.mirror.read();
     let known = fleet.tokens.get(&sha256_hex(token.as_bytes()))?;
     Some(Caller {

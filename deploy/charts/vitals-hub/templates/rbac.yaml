@@ -13,7 +13,7 @@ metadata:
     {{- include "vitals.labels" . | nindent 4 }}
 rules:
   {{- if .Values.gitops.enabled }}
-  - {apiGroups: [vitals.dev], resources: [addons, clusters, healthrules], verbs: [list, watch]}
+  - {apiGroups: [vitals.dev], resources: [addons, clusters, healthrules], verbs: [get, list, watch]}
   - {apiGroups: [vitals.dev], resources: [addons/status, clusters/status, healthrules/status], verbs: [patch]}
   {{- end }}
   {{- if .Values.api.kubernetesAuth }}

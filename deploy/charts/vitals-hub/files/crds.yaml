@@ -1,0 +1,483 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: addons.vitals.dev
+spec:
+  group: vitals.dev
+  names:
+    categories:
+    - vitals
+    kind: Addon
+    plural: addons
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.summary
+      name: Healthy
+      type: string
+    - jsonPath: .status.health
+      name: Worst
+      type: string
+    - jsonPath: .status.countedAt
+      name: Counted
+      type: date
+    - jsonPath: .status.conditions[0].status
+      name: Accepted
+      type: string
+    - jsonPath: .status.conditions[0].message
+      name: Error
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            properties:
+              clusters:
+                description: The clusters that should have it. Left out, every cluster.
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      nullable: true
+                      type: string
+                    type: object
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              owner:
+                description: Who is paged. It travels with every alert.
+                type: string
+              probes:
+                items:
+                  description: >-
+                    Resources of an addon. With neither `resource` nor `kind`, it covers every
+                    workload kind.
+                  properties:
+                    clusters:
+                      description: The probe applies only on these clusters.
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          type: object
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    feedback:
+                      description: Further values to report.
+                      items:
+                        properties:
+                          jsonPath:
+                            description: In the dialect of `kubectl -o jsonpath`.
+                            type: string
+                          name:
+                            type: string
+                        required:
+                        - name
+                        - jsonPath
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      type: array
+                    group:
+                      description: The API group. Left out, the core group.
+                      type: string
+                    kind:
+                      description: In place of `resource`.
+                      type: string
+                    name:
+                      description: A name, or a pattern with `*`.
+                      type: string
+                    namespace:
+                      description: Left out or `*`, every namespace.
+                      type: string
+                    optional:
+                      description: Absent is fine; present and broken is not.
+                      type: boolean
+                    resource:
+                      type: string
+                    selector:
+                      description: Labels that the resources must have.
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          type: object
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              progressDeadline:
+                description: How long a resource may be Progressing without progress. The default is 10m.
+                type: string
+              runbook:
+                description: Where to read what to do. It travels with every alert.
+                type: string
+              tolerance:
+                description: How long routine churn is excused. The default is 2m.
+                type: string
+            required:
+            - probes
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: Written by the hub. It has nothing of any one cluster.
+            properties:
+              conditions:
+                description: "`Ready` says whether the hub accepted this generation."
+                items:
+                  properties:
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      description: "Ordered as an addon combines them: False wins over Unknown, and Unknown over True."
+                      enum:
+                      - "False"
+                      - Unknown
+                      - "True"
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  type: object
+                type: array
+              countedAt:
+                description: "Of an Addon: when its clusters were counted. While a hub runs, that is within five minutes."
+                format: date-time
+                type: string
+              health:
+                description: "Of an Addon: the worst health among its clusters."
+                enum:
+                - Degraded
+                - Missing
+                - Unknown
+                - Progressing
+                - Suspended
+                - Healthy
+                type: string
+              healthyClusters:
+                description: "Of an Addon: how many of its clusters are Healthy."
+                format: int32
+                type: integer
+              observedGeneration:
+                format: int64
+                type: integer
+              summary:
+                description: "Of an Addon: its healthy clusters out of all, as text."
+                type: string
+              totalClusters:
+                description: "Of an Addon: how many clusters it applies to."
+                format: int32
+                type: integer
+            type: object
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusters.vitals.dev
+spec:
+  group: vitals.dev
+  names:
+    categories:
+    - vitals
+    kind: Cluster
+    plural: clusters
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[0].status
+      name: Accepted
+      type: string
+    - jsonPath: .status.conditions[0].message
+      name: Error
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            properties:
+              grace:
+                description: >-
+                  How long its verdicts stand once it is not heard, in place of the hub's
+                  `--grace`.
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: Written by the hub. It has nothing of any one cluster.
+            properties:
+              conditions:
+                description: "`Ready` says whether the hub accepted this generation."
+                items:
+                  properties:
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      description: "Ordered as an addon combines them: False wins over Unknown, and Unknown over True."
+                      enum:
+                      - "False"
+                      - Unknown
+                      - "True"
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  type: object
+                type: array
+              countedAt:
+                description: "Of an Addon: when its clusters were counted. While a hub runs, that is within five minutes."
+                format: date-time
+                type: string
+              health:
+                description: "Of an Addon: the worst health among its clusters."
+                enum:
+                - Degraded
+                - Missing
+                - Unknown
+                - Progressing
+                - Suspended
+                - Healthy
+                type: string
+              healthyClusters:
+                description: "Of an Addon: how many of its clusters are Healthy."
+                format: int32
+                type: integer
+              observedGeneration:
+                format: int64
+                type: integer
+              summary:
+                description: "Of an Addon: its healthy clusters out of all, as text."
+                type: string
+              totalClusters:
+                description: "Of an Addon: how many clusters it applies to."
+                format: int32
+                type: integer
+            type: object
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: healthrules.vitals.dev
+spec:
+  group: vitals.dev
+  names:
+    categories:
+    - vitals
+    kind: HealthRule
+    plural: healthrules
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.kind
+      name: For
+      type: string
+    - jsonPath: .status.conditions[0].status
+      name: Accepted
+      type: string
+    - jsonPath: .status.conditions[0].message
+      name: Error
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            properties:
+              cases:
+                description: The first that matches wins.
+                items:
+                  properties:
+                    available:
+                      description: The resource still serves, though it is not Healthy.
+                      type: boolean
+                    health:
+                      description: Ordered worst first, so the worst of several is their minimum.
+                      enum:
+                      - Degraded
+                      - Missing
+                      - Unknown
+                      - Progressing
+                      - Suspended
+                      - Healthy
+                      type: string
+                    message:
+                      description: CEL that gives the message.
+                      type: string
+                    reason:
+                      type: string
+                    when:
+                      description: CEL over `metadata`, `spec` and `status`. Left out, the case always matches.
+                      type: string
+                  required:
+                  - health
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              current:
+                description: "Flux's form, in place of `cases`: CEL that is true when the resource is healthy."
+                type: string
+              failed:
+                description: "Flux's form: CEL that is true when the resource has failed."
+                type: string
+              group:
+                description: The API group. Left out, the core group.
+                type: string
+              inProgress:
+                description: "Flux's form: CEL that is true while the resource is progressing."
+                type: string
+              kind:
+                type: string
+            required:
+            - kind
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: Written by the hub. It has nothing of any one cluster.
+            properties:
+              conditions:
+                description: "`Ready` says whether the hub accepted this generation."
+                items:
+                  properties:
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      description: "Ordered as an addon combines them: False wins over Unknown, and Unknown over True."
+                      enum:
+                      - "False"
+                      - Unknown
+                      - "True"
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  type: object
+                type: array
+              countedAt:
+                description: "Of an Addon: when its clusters were counted. While a hub runs, that is within five minutes."
+                format: date-time
+                type: string
+              health:
+                description: "Of an Addon: the worst health among its clusters."
+                enum:
+                - Degraded
+                - Missing
+                - Unknown
+                - Progressing
+                - Suspended
+                - Healthy
+                type: string
+              healthyClusters:
+                description: "Of an Addon: how many of its clusters are Healthy."
+                format: int32
+                type: integer
+              observedGeneration:
+                format: int64
+                type: integer
+              summary:
+                description: "Of an Addon: its healthy clusters out of all, as text."
+                type: string
+              totalClusters:
+                description: "Of an Addon: how many clusters it applies to."
+                format: int32
+                type: integer
+            type: object
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,263 @@
+//! Keeps the store's definitions equal to the custom resources. Of several hubs, one does it.
+
+use std::{collections::HashMap, time::Duration};
+
+use futures::future::join_all;
+use kube::api::{Patch, PatchParams};
+use serde_json::json;
+use tokio::time::{error::Elapsed, sleep, timeout};
+use vitals_common::{
+    api::{Counts, Source},
+    definition::{Definition, Kind, Spec},
+    selector::Selector,
+    timestamp,
+};
+
+use super::{resources::Resources, status::Status};
+use crate::{
+    Context, lock,
+    mirror::Fleet,
+    store::{ChangeError, Durability, StoreError, definitions::ApplyOptions},
+};
+
+const DUTY: &str = "custom-resources";
+/// As the audit log names it. No token's name has a space.
+const ACTOR: &str = "custom resource";
+const PASS_EVERY: Duration = Duration::from_secs(1);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// For each kind, in one pass. It bounds the time for which the store is locked, and the load on etcd.
+const CHANGES_PER_PASS: usize = 500;
+const REQUESTS_PER_PASS: usize = 50;
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Change(#[from] ChangeError),
+    #[error(transparent)]
+    Kubernetes(#[from] kube::Error),
+    #[error("the API server did not answer in time")]
+    Timeout(#[from] Elapsed),
+}
+
+/// Why the store refused definitions that are valid in themselves, by name.
+type Refusals = HashMap<String, String>;
+
+pub async fn follow(hub: &Context) {
+    let Some(client) = &hub.kubernetes.definitions else {
+        return std::future::pending().await;
+    };
+    loop {
+        if has_duty(hub).await.unwrap_or(false) {
+            tracing::info!("taking definitions from custom resources");
+            // Listed anew, so that a hub that takes over cannot put back what it saw long ago.
+            let all = [Kind::HealthRule, Kind::Addon, Kind::Cluster]
+                .map(|kind| Resources::new(client, kind));
+            tokio::select! {
+                _ = join_all(all.iter().map(Resources::watch)) => {}
+                () = reconcile_while_on_duty(hub, &all) => {}
+            }
+        }
+        sleep(PASS_EVERY).await;
+    }
+}
+
+async fn has_duty(hub: &Context) -> Result<bool, StoreError> {
+    let mut tx = hub.store.write(Durability::Soft).await?;
+    let claimed = tx.claim(DUTY, hub.writer.term().lease).await?;
+    tx.commit().await?;
+    Ok(claimed)
+}
+
+async fn reconcile_while_on_duty(hub: &Context, all: &[Resources]) {
+    let mut failing = false;
+    while has_duty(hub).await.unwrap_or(false) {
+        let mut failure = None;
+        for resources in all {
+            failure = reconcile(hub, resources).await.err().or(failure);
+        }
+        if let (Some(error), false) = (&failure, failing) {
+            tracing::warn!(%error, "cannot follow custom resources; trying on");
+        }
+        failing = failure.is_some();
+        sleep(PASS_EVERY).await;
+    }
+}
+
+async fn reconcile(hub: &Context, resources: &Resources) -> Result<(), Error> {
+    hub.mirror.sync().await?;
+    let refusals = store_changes(hub, resources).await?;
+    let deleted = delete_orphans(hub, resources).await;
+    hub.mirror.sync().await?;
+    write_statuses(hub, resources, &refusals).await?;
+    deleted
+}
+
+/// One that is not valid is passed over, so its last good definition stays in force.
+async fn store_changes(hub: &Context, resources: &Resources) -> Result<Refusals, Error> {
+    let changed: Vec<_> = {
+        let (known, fleet) = (lock(&resources.known), hub.mirror.read());
+        let valid = known
+            .iter()
+            .flatten()
+            .filter_map(|(_, resource)| resource.definition.as_ref().ok());
+        valid
+            .filter(|definition| !in_force(&fleet, definition))
+            .take(CHANGES_PER_PASS)
+            .cloned()
+            .collect()
+    };
+    let mut refusals = Refusals::new();
+    let mut batches = Vec::from_iter((!changed.is_empty()).then_some(changed.as_slice()));
+    while let Some(batch) = batches.pop() {
+        match (
+            hub.store
+                .apply(batch, Source::Crd, ApplyOptions::default())
+                .await,
+            batch,
+        ) {
+            (Ok(applied), _) => hub.took_effect(ACTOR, &applied),
+            (Err(ChangeError::Refused(why)), [only]) => {
+                drop(refusals.insert(only.metadata.name.clone(), why))
+            }
+            // One that is refused must not hold up the rest.
+            (Err(ChangeError::Refused(_)), _) => batches.extend(batch.chunks(1).rev()),
+            (Err(error), _) => return Err(error.into()),
+        }
+    }
+    Ok(refusals)
+}
+
+fn in_force(fleet: &Fleet, definition: &Definition) -> bool {
+    let (catalog, metadata) = (&fleet.catalog, &definition.metadata);
+    match &definition.spec {
+        Spec::Addon(spec) => catalog.position(&metadata.name).is_some_and(|position| {
+            let held = &catalog.addons[position];
+            (held.source, &held.metadata, &held.spec) == (Source::Crd, metadata, spec)
+        }),
+        Spec::HealthRule(spec) => {
+            let mut rules = catalog.health_rules.iter();
+            rules.any(|held| {
+                (held.source, &held.metadata, &held.spec) == (Source::Crd, metadata, spec)
+            })
+        }
+        Spec::Cluster(spec) => fleet.cluster(&metadata.name).is_some_and(|cluster| {
+            let held = cluster.record;
+            (held.source, &held.labels, &held.spec) == (Source::Crd, &metadata.labels, spec)
+        }),
+    }
+}
+
+/// Deletes the definitions whose custom resources are gone.
+async fn delete_orphans(hub: &Context, resources: &Resources) -> Result<(), Error> {
+    let mut orphans = from_custom_resources(&hub.mirror.read(), resources.kind);
+    match &*lock(&resources.known) {
+        Some(known) => orphans.retain(|name| !known.contains_key(name)),
+        None => return Ok(()),
+    }
+    for name in orphans.iter().take(REQUESTS_PER_PASS) {
+        // Deleting a Cluster voids its key, which is too much to do on the word of a watch that may lag.
+        if timeout(REQUEST_TIMEOUT, resources.api.get_opt(name))
+            .await??
+            .is_none()
+        {
+            let deleted = hub.store.delete(resources.kind, name, Source::Crd).await?;
+            hub.took_effect(ACTOR, &[deleted]);
+        }
+    }
+    Ok(())
+}
+
+fn from_custom_resources(fleet: &Fleet, kind: Kind) -> Vec<String> {
+    let all: Vec<(&str, Source)> = match kind {
+        Kind::Addon => fleet
+            .catalog
+            .addons
+            .iter()
+            .map(|held| (&*held.name, held.source))
+            .collect(),
+        Kind::HealthRule => fleet
+            .catalog
+            .health_rules
+            .iter()
+            .map(|held| (&*held.name, held.source))
+            .collect(),
+        Kind::Cluster => fleet
+            .clusters()
+            .map(|held| (&*held.record.name, held.record.source))
+            .collect(),
+    };
+    all.into_iter()
+        .filter(|(_, source)| *source == Source::Crd)
+        .map(|(name, _)| name.into())
+        .collect()
+}
+
+async fn write_statuses(
+    hub: &Context,
+    resources: &Resources,
+    refusals: &Refusals,
+) -> Result<(), Error> {
+    for (name, uid, status) in statuses_due(hub, resources, refusals) {
+        let (patch, options) = (
+            json!({"metadata": {"uid": uid}, "status": status}),
+            PatchParams::default(),
+        );
+        match timeout(
+            REQUEST_TIMEOUT,
+            resources
+                .api
+                .patch_status(&name, &options, &Patch::Merge(patch)),
+        )
+        .await?
+        {
+            // It was deleted meanwhile, or made anew.
+            Err(kube::Error::Api(answer)) if matches!(answer.code, 404 | 409) => continue,
+            written => written?,
+        };
+        // The watch will say so too, but the rate must hold while it lags.
+        if let Some(resource) = lock(&resources.known)
+            .as_mut()
+            .and_then(|known| known.get_mut(&name))
+            && resource.uid == uid
+        {
+            resource.status = status;
+        }
+    }
+    Ok(())
+}
+
+fn statuses_due(
+    hub: &Context,
+    resources: &Resources,
+    refusals: &Refusals,
+) -> Vec<(String, Option<String>, Status)> {
+    let (known, fleet) = (lock(&resources.known), hub.mirror.read());
+    let counts: Vec<Counts> = match resources.kind {
+        Kind::Addon => fleet.counts_by_addon(&Selector::default()),
+        _ => Vec::new(),
+    };
+    let due = known.iter().flatten().filter_map(|(name, resource)| {
+        let error = match &resource.definition {
+            Err(error) => Some(error),
+            Ok(definition) if in_force(&fleet, definition) => None,
+            // Unless it was refused, it is yet to be stored.
+            Ok(_) => Some(refusals.get(name)?),
+        };
+        let counts = fleet
+            .catalog
+            .position(name)
+            .and_then(|position| counts.get(position).copied());
+        let status = Status::new(
+            resource.generation,
+            error.map(String::as_str),
+            counts,
+            timestamp(fleet.moment.now),
+        );
+        status
+            .supersedes(&resource.status)
+            .then(|| (name.clone(), resource.uid.clone(), status))
+    });
+    due.take(REQUESTS_PER_PASS).collect()
+}
