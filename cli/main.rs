@@ -1,5 +1,6 @@
 //! The `vitals` binary. Each command is a module with its `Args` and its `run`.
 
+mod agent;
 mod apply;
 mod backup;
 mod ca;
@@ -70,6 +71,7 @@ enum Command {
     Backup(backup::Args),
     Restore(restore::Args),
     Crds(crds::Args),
+    Agent(agent::Args),
     Completions(completions::Args),
 }
 
@@ -90,6 +92,7 @@ impl Command {
             Self::Backup(args) => backup::run(args),
             Self::Restore(args) => restore::run(args),
             Self::Crds(args) => crds::run(args),
+            Self::Agent(args) => agent::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

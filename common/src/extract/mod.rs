@@ -43,6 +43,17 @@ pub struct Extracted {
     pub wants: Option<EvidenceQuery>,
 }
 
+impl Extracted {
+    /// For an object that could not even be parsed. It is judged Unknown.
+    pub fn unreadable(why: &str) -> Self {
+        let feedback = [(name::UNREADABLE.into(), text::plain(why, 400).into())].into();
+        Self {
+            feedback,
+            wants: None,
+        }
+    }
+}
+
 /// Reads objects of one kind for one probe.
 #[derive(Clone, Debug)]
 pub struct Extractor {

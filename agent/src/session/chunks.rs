@@ -1,0 +1,110 @@
+//! Cuts reports into small messages: a hub's buffers keep the size of the largest that they held.
+
+use std::mem;
+
+use prost::Message;
+use vitals_common::limits::CHUNK_BYTES;
+use vitals_proto::v1::{Feedback, ProbeReport};
+
+/// A field's tag and length.
+const FRAMING_BYTES: usize = 4;
+
+/// One chunk at least. Only a resource that is larger by itself takes one over the limit.
+pub fn cut(
+    revision: u64,
+    snapshot: bool,
+    refreshed: u64,
+    reports: Vec<ProbeReport>,
+) -> Vec<Feedback> {
+    let mut cutter = Cutter::default();
+    for mut heading in reports {
+        let removed = mem::take(&mut heading.removed);
+        let changed = mem::take(&mut heading.changed);
+        if removed.is_empty() && changed.is_empty() {
+            cutter.report(&heading, 0);
+        }
+        for resource in removed {
+            (cutter.report(&heading, resource.encoded_len()).removed).push(resource);
+        }
+        for resource in changed {
+            (cutter.report(&heading, resource.encoded_len()).changed).push(resource);
+        }
+    }
+    let last = cutter.full.len();
+    let chunks = cutter.full.into_iter().chain([cutter.open]).enumerate();
+    let chunks = chunks.map(|(index, reports)| Feedback {
+        revision,
+        snapshot: snapshot && index == 0,
+        more: index != last,
+        reports,
+        refreshed: if index == last { refreshed } else { 0 },
+    });
+    chunks.collect()
+}
+
+#[derive(Default)]
+struct Cutter {
+    full: Vec<Vec<ProbeReport>>,
+    open: Vec<ProbeReport>,
+    open_bytes: usize,
+}
+
+impl Cutter {
+    /// The report under `heading` in a chunk that has room for `bytes`.
+    fn report(&mut self, heading: &ProbeReport, bytes: usize) -> &mut ProbeReport {
+        let (heading_bytes, bytes) = (heading.encoded_len() + FRAMING_BYTES, bytes + FRAMING_BYTES);
+        if !self.open.is_empty() && self.open_bytes + heading_bytes + bytes > CHUNK_BYTES {
+            self.full.push(mem::take(&mut self.open));
+            self.open_bytes = 0;
+        }
+        if (self.open.last()).is_none_or(|report| report.probe != heading.probe) {
+            self.open.push(heading.clone());
+            self.open_bytes += heading_bytes;
+        }
+        self.open_bytes += bytes;
+        let last = self.open.len() - 1;
+        &mut self.open[last]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use vitals_proto::v1::Resource;
+
+    use super::*;
+
+    #[test]
+    fn chunks_are_small_and_lose_nothing() {
+        let resource = |n: usize| Resource {
+            name: format!("{n:0>100}"),
+            ..Resource::default()
+        };
+        let report = |probe: u32| ProbeReport {
+            probe,
+            changed: (0..probe as usize * 30).map(resource).collect(),
+            ..ProbeReport::default()
+        };
+        let chunks = cut(7, true, 3, (0..4).map(report).collect());
+        for (index, chunk) in chunks.iter().enumerate() {
+            let is_last = index == chunks.len() - 1;
+            assert!(chunk.encoded_len() <= CHUNK_BYTES);
+            assert_eq!((chunk.revision, chunk.snapshot), (7, index == 0));
+            assert_eq!((chunk.more, chunk.refreshed == 3), (!is_last, is_last));
+        }
+        for probe in 0..4 {
+            let parts = chunks.iter().flat_map(|chunk| &chunk.reports);
+            let parts: Vec<_> = parts.filter(|part| part.probe == probe).collect();
+            assert!(!parts.is_empty());
+            let changed = parts.iter().flat_map(|part| &part.changed);
+            assert!(changed.eq(&report(probe).changed));
+        }
+    }
+
+    #[test]
+    fn an_empty_snapshot_is_still_a_message() {
+        let [only] = &cut(1, true, 0, Vec::new())[..] else {
+            panic!("not one chunk");
+        };
+        assert!(only.snapshot && !only.more);
+    }
+}
