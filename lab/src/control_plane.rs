@@ -23,7 +23,8 @@ garbagecollector,namespace,resourcequota,disruption,clusterrole-aggregation,pers
 /// The processes behind a [`crate::Spoke`].
 pub struct ControlPlane {
     pub(crate) kubelet: Kubelet,
-    _controllers: [Process; 2],
+    /// The controller manager and the scheduler.
+    pub controllers: [Process; 2],
     pub api_server: Process,
     pub etcd: Process,
     pub(crate) access: Access,
@@ -73,7 +74,7 @@ impl ControlPlane {
                       --kube-api-qps=200 --kube-api-burst=400";
         let controllers = format!("{common} --controllers={CONTROLLERS}");
         Ok(Self {
-            _controllers: [
+            controllers: [
                 start("kube-controller-manager", &controllers)?,
                 start("kube-scheduler", common)?,
             ],

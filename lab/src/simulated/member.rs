@@ -1,0 +1,96 @@
+//! An enrolled key, and its stream message by message.
+
+use std::{fmt, net::SocketAddr};
+
+use anyhow::{Context, Result, bail};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Status, Streaming};
+use vitals_agent::link::{Credentials, Key, Route};
+use vitals_common::{join_token::JoinToken, limits};
+use vitals_proto::{
+    feature,
+    v1::{
+        Hello, ProbeSet, ReportRequest, ReportResponse, feedback_service_client::FeedbackServiceClient,
+        report_request::Body as Said, report_response::Body as Answer,
+    },
+};
+
+pub struct Member {
+    route: Route,
+    key: Key,
+    pub credentials: Credentials,
+}
+
+pub struct Stream {
+    outbox: mpsc::Sender<ReportRequest>,
+    inbox: Streaming<ReportResponse>,
+}
+
+/// What an agent of this release says on the cluster `name`.
+pub fn hello(name: &str) -> Hello {
+    Hello {
+        agent_version: "simulated".into(),
+        features: feature::ALL.map(String::from).into(),
+        kubernetes_version: "v1.34.0".into(),
+        cluster_uid: format!("uid-of-{name}"),
+        api_error: String::new(),
+    }
+}
+
+impl Member {
+    pub async fn enrol(token: &str, name: &str) -> Result<Self> {
+        let (token, key) = (token.parse::<JoinToken>()?, Key::generate()?);
+        let route = Route::new(&token.hub);
+        let credentials = route.enrol(&token, &key, name, &hello(name).cluster_uid).await?;
+        Ok(Self { route, key, credentials })
+    }
+
+    /// Connects to the hub at `address`, and says `hello`.
+    pub async fn open(&self, address: SocketAddr, hello: Hello) -> Result<Stream> {
+        let route = self.route.clone().via(Some(&address.to_string()));
+        let channel = route.connect(&self.key, &self.credentials).await?;
+        let (outbox, outgoing) = mpsc::channel(4);
+        outbox.send(ReportRequest { body: Some(Said::Hello(hello)) }).await?;
+        let mut client = FeedbackServiceClient::new(channel).max_decoding_message_size(limits::HUB_MESSAGE_BYTES);
+        let inbox = client.report(ReceiverStream::new(outgoing)).await?.into_inner();
+        Ok(Stream { outbox, inbox })
+    }
+}
+
+impl fmt::Debug for Member {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.credentials.cluster)
+    }
+}
+
+impl Stream {
+    pub async fn send(&self, said: Said) -> Result<()> {
+        let sent = self.outbox.send(ReportRequest { body: Some(said) }).await;
+        sent.ok().context("the stream has ended")
+    }
+
+    pub async fn answer(&mut self) -> Result<Answer> {
+        self.inbox.message().await?.and_then(|message| message.body).context("the stream has ended")
+    }
+
+    /// Reads up to the next probe set.
+    pub async fn probe_set(&mut self) -> Result<ProbeSet> {
+        loop {
+            if let Answer::ProbeSet(set) = self.answer().await? {
+                return Ok(set);
+            }
+        }
+    }
+
+    /// Reads to the end, and gives the status that the hub ended with.
+    pub async fn ending(&mut self) -> Result<Status> {
+        loop {
+            match self.inbox.message().await {
+                Ok(Some(_)) => {}
+                Ok(None) => bail!("the stream ended with no status"),
+                Err(status) => return Ok(status),
+            }
+        }
+    }
+}
