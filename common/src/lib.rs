@@ -19,7 +19,7 @@ pub mod staleness;
 pub mod text;
 pub mod time;
 pub mod verdict;
-mod well_known;
+pub mod well_known;
 pub mod wire;
 pub mod workload;
 

@@ -21,13 +21,17 @@
 //! | say what pods do | an image tag or [`Spoke::steer`], as [`Behaviour`] lists |
 //! | run a hub, an agent or a command | [`Vitals`], [`Hub`], [`Agent`] |
 //! | run anything else | [`tool`], then [`Process`] or [`run`], with a [`Port`] and a [`scratch`] directory |
+//! | have hundreds of clusters, or speak the protocol by hand | [`simulated`] |
 //! | have a database | [`Postgres`] |
 //! | break or measure a connection | [`Proxy`] |
 //! | wait | [`eventually`] |
 //!
 //! Set `VITALS_LAB_KEEP=1` to keep the logs and data, which are under the temporary directory.
 
+pub mod bench;
 mod control_plane;
+mod events;
+pub mod simulated;
 pub mod demo;
 pub mod faults;
 mod helm;
@@ -48,6 +52,7 @@ use std::sync::LazyLock;
 
 pub use control_plane::ControlPlane;
 pub use helm::Contained;
+pub use events::Events;
 pub use hub::{Hub, HubBuilder};
 pub use kubelet::Behaviour;
 pub use port::Port;

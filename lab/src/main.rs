@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Parser;
-use vitals_lab::{Vitals, demo, faults};
+use vitals_lab::{Vitals, bench, demo, faults};
 
 /// Runs Vitals on real control planes, on loopback
 #[derive(Parser)]
@@ -21,6 +21,8 @@ enum Command {
     },
     /// Kill, freeze and cut at random, and check that nothing is lost or wrongly green
     Faults(faults::Plan),
+    /// Measure the release binary. `cargo benchmark` runs this with an optimised lab
+    Bench(bench::Plan),
 }
 
 impl Command {
@@ -33,6 +35,7 @@ impl Command {
                 };
                 demo::run(&vitals, once).await
             }
+            Self::Bench(plan) => bench::run(&Vitals::build("release")?, &plan).await,
             Self::Faults(plan) => {
                 let report = faults::run(&Vitals::build("dev")?, &plan).await?;
                 println!("{report}");

@@ -75,8 +75,8 @@ struct Session<'a> {
     api_failing: bool,
     /// The store says that the cluster is live.
     live: bool,
-    /// When the stream ends, if the snapshot or chunks that it waits for have not come.
-    owed_by: Option<Millis>,
+    /// Since when a snapshot, or more chunks, have been due.
+    waiting_since: Option<Millis>,
     last_message: Millis,
     /// When the agent last showed that it hears its API server.
     last_heard: Millis,
@@ -203,7 +203,7 @@ impl<'a> Session<'a> {
             unfinished: false,
             api_failing: false,
             live: false,
-            owed_by: None,
+            waiting_since: None,
             last_message: now,
             last_heard: now,
             refresh_asked: 0,
@@ -298,9 +298,9 @@ impl<'a> Session<'a> {
         }
         self.unfinished = chunk.more;
         if chunk.more {
-            self.await_more(now);
+            self.waiting_since.get_or_insert(now);
         } else {
-            (self.owed_by, self.last_heard) = (None, now);
+            (self.waiting_since, self.last_heard) = (None, now);
             self.refreshed = self
                 .refreshed
                 .max(chunk.refreshed.try_into().unwrap_or(0))
@@ -322,7 +322,7 @@ impl<'a> Session<'a> {
         if heartbeat.api_error.is_empty() {
             self.last_heard = self.last_message;
         } else if !std::mem::replace(&mut self.api_failing, true) {
-            (self.live, self.snapshot_begun, self.owed_by) = (false, false, None);
+            (self.live, self.snapshot_begun, self.waiting_since) = (false, false, None);
             let why = api_failure(&heartbeat.api_error);
             tracing::info!(cluster = %self.cluster, cause = why, "a cluster is stale");
             let op = Op::Unheard {
@@ -383,7 +383,7 @@ impl<'a> Session<'a> {
             // The agent may still be sleeping out a longer interval.
             self.last_message = now;
             if self.live {
-                self.await_more(now);
+                self.waiting_since.get_or_insert(now);
             }
         }
         let wanted = cluster.record.refresh_wanted;
@@ -405,9 +405,9 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    fn await_more(&mut self, now: Millis) {
-        let patience = millis(self.grace.min(silence_limit(self.grace) * 2));
-        self.owed_by.get_or_insert(now + patience);
+    /// When the stream ends, if the snapshot or the chunks that it waits for have not come.
+    fn owed_by(&self) -> Option<Millis> {
+        Some(self.waiting_since? + millis(self.grace.min(silence_limit(self.grace) * 2)))
     }
 
     fn silent_at(&self) -> Millis {
@@ -420,7 +420,7 @@ impl<'a> Session<'a> {
             .wake_at()
             .filter(|_| self.snapshot_begun && !self.unfinished);
         let turn = self.turn.as_ref().map(|(_, until)| *until);
-        [judging, turn, self.owed_by]
+        [judging, turn, self.owed_by()]
             .into_iter()
             .flatten()
             .fold(self.silent_at().min(self.renewal_at), Millis::min)
@@ -432,7 +432,7 @@ impl<'a> Session<'a> {
         if self.silent_at() <= now {
             return Err(Status::deadline_exceeded("its agent fell silent"));
         }
-        if self.owed_by.is_some_and(|by| by <= now) {
+        if self.owed_by().is_some_and(|by| by <= now) {
             return Err(Status::deadline_exceeded(
                 "its agent did not finish a snapshot in time",
             ));
@@ -450,7 +450,7 @@ impl<'a> Session<'a> {
             .try_send(Box::new(Ok(ReportResponse { body: Some(answer) })))
         {
             Ok(()) => Ok(()),
-            Err(mpsc::error::TrySendError::Full(_)) => Err(Status::resource_exhausted(
+            Err(mpsc::error::TrySendError::Full(_)) => Err(Status::deadline_exceeded(
                 "its agent does not read its stream",
             )),
             Err(mpsc::error::TrySendError::Closed(_)) => {
@@ -462,23 +462,14 @@ impl<'a> Session<'a> {
     async fn close(&mut self, status: &Status) {
         self.turn = None;
         tracing::info!(cluster = %self.cluster, cause = status.message(), "a stream ended");
-        if status.code() == Code::ResourceExhausted {
+        let why = plain(status.message(), MESSAGE_CHARS);
+        let op = if matches!(status.code(), Code::ResourceExhausted | Code::InvalidArgument) {
             self.hub.load.over_limit.fetch_add(1, Relaxed);
-        }
-        // A stream that is closed was heard until now; one that fell silent was not.
-        let closed_by_agent = status.code() == Code::Cancelled;
-        let owed_since = self
-            .owed_by
-            .map(|by| by - millis(self.grace.min(silence_limit(self.grace) * 2)));
-        let since = owed_since.unwrap_or(if closed_by_agent {
-            self.hub.writer.now()
+            Op::CutOff { why }
         } else {
-            self.last_heard
-        });
-        let op = Op::Unheard {
-            since,
-            why: plain(status.message(), MESSAGE_CHARS),
-            closed: true,
+            // A stream that is closed was heard until now; one that fell silent was not.
+            let heard = if status.code() == Code::Cancelled { self.hub.writer.now() } else { self.last_heard };
+            Op::Unheard { since: self.waiting_since.unwrap_or(heard), why, closed: true }
         };
         // If this fails the writer gives up its lease, which tells readers as much.
         let _ = write(self.hub, &self.cluster, self.epoch, op).await;

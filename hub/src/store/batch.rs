@@ -45,6 +45,8 @@ pub enum Op {
         why: String,
         closed: bool,
     },
+    /// The session broke a limit. What it had to say is not known, so no grace is given.
+    CutOff { why: String },
     /// Records the cluster as lost, if `grace` has really run out.
     Expire {
         grace: Duration,
@@ -94,7 +96,7 @@ impl Change {
     pub fn weight(&self) -> usize {
         match &self.op {
             Op::Report(report) => 1 + report.states.len() + report.resources.len(),
-            Op::Expire { .. } | Op::Retire { .. } => 20,
+            Op::CutOff { .. } | Op::Expire { .. } | Op::Retire { .. } => 20,
             Op::Open { .. } | Op::Unheard { .. } => 1,
         }
     }
@@ -167,7 +169,7 @@ impl Batch {
                 Op::Report(report) => {
                     pairs.extend(report.states.iter().map(|s| (&**cluster, &*s.addon)))
                 }
-                Op::Expire { .. } | Op::Retire { .. } => whole.push(&**cluster),
+                Op::CutOff { .. } | Op::Expire { .. } | Op::Retire { .. } => whole.push(&**cluster),
                 Op::Open { .. } | Op::Unheard { .. } => {}
             }
             reads_leases |= !matches!(op, Op::Report(_) | Op::Unheard { .. });
@@ -260,6 +262,12 @@ impl Batch {
                 if *closed {
                     record.supersede(current);
                 }
+            }
+            Op::CutOff { why } => {
+                record.unheard(now, why);
+                record.supersede(current);
+                record.link = Link::Lost;
+                self.states.lose(cluster, &unheard_message(record.link_since, why));
             }
             Op::Expire { grace } => {
                 let grace = (*grace, self.moment.head.resumed_at);

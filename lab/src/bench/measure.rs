@@ -23,7 +23,7 @@ pub fn cpu(process: u32) -> Result<Duration> {
     let ticks: u32 = fields.skip(11).take(2).map(str::parse::<u32>).sum::<Result<_, _>>()?;
     let own = Duration::from_secs(1) * ticks / u32::try_from(rustix::param::clock_ticks_per_second())?;
     let children = fs::read_to_string(format!("/proc/{process}/task/{process}/children")).unwrap_or_default();
-    Ok(own + children.split_whitespace().filter_map(|child| cpu(child.parse().ok()?).ok()).sum())
+    Ok(own + children.split_whitespace().filter_map(|child| cpu(child.parse().ok()?).ok()).sum::<Duration>())
 }
 
 /// The sum of a metric's series.

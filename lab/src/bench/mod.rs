@@ -1,4 +1,4 @@
-//! `cargo bench-all`: measures the release binary, and prints tables. It asserts no speed.
+//! `cargo benchmark`: measures the release binary, and prints tables. It asserts no speed.
 
 mod fleet;
 mod load;
