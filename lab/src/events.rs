@@ -16,8 +16,13 @@ impl Hub {
     /// The transitions after the one with the id `after`, or from now on.
     pub async fn events(&self, after: Option<i64>) -> Result<Events> {
         let after = after.map(|id| id.to_string()).unwrap_or_default();
-        let request = self.request(Method::GET, "/api/v1/events").header("Last-Event-ID", after);
-        Ok(Events { response: request.send().await?.error_for_status()?, unread: Vec::new() })
+        let request = self
+            .request(Method::GET, "/api/v1/events")
+            .header("Last-Event-ID", after);
+        Ok(Events {
+            response: request.send().await?.error_for_status()?,
+            unread: Vec::new(),
+        })
     }
 }
 
@@ -29,13 +34,17 @@ impl Events {
                 while let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
                     let line: Vec<_> = self.unread.drain(..=end).collect();
                     anyhow::ensure!(line != b"event: reset\n", "the stream was reset");
-                    if let Some(data) = line.strip_prefix(b"data: ").filter(|data| *data != b"{}\n") {
+                    if let Some(data) = line.strip_prefix(b"data: ").filter(|data| *data != b"{}\n")
+                    {
                         return Ok(serde_json::from_slice(data)?);
                     }
                 }
-                self.unread.extend(self.response.chunk().await?.context("the stream ended")?);
+                self.unread
+                    .extend(self.response.chunk().await?.context("the stream ended")?);
             }
         };
-        timeout(PATIENCE, reading).await.context("no transition came")?
+        timeout(PATIENCE, reading)
+            .await
+            .context("no transition came")?
     }
 }

@@ -30,9 +30,8 @@
 
 pub mod bench;
 mod control_plane;
-mod events;
-pub mod simulated;
 pub mod demo;
+mod events;
 pub mod faults;
 mod helm;
 mod hub;
@@ -42,6 +41,7 @@ mod postgres;
 mod process;
 mod proxy;
 mod scratch;
+pub mod simulated;
 mod spoke;
 mod tools;
 mod vitals;
@@ -51,8 +51,8 @@ mod workloads;
 use std::sync::LazyLock;
 
 pub use control_plane::ControlPlane;
-pub use helm::Contained;
 pub use events::Events;
+pub use helm::Contained;
 pub use hub::{Hub, HubBuilder};
 pub use kubelet::Behaviour;
 pub use port::Port;

@@ -2,6 +2,7 @@
 
 mod faults;
 mod gitops;
+mod hub;
 mod install;
 mod lab;
 

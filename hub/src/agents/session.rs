@@ -463,13 +463,24 @@ impl<'a> Session<'a> {
         self.turn = None;
         tracing::info!(cluster = %self.cluster, cause = status.message(), "a stream ended");
         let why = plain(status.message(), MESSAGE_CHARS);
-        let op = if matches!(status.code(), Code::ResourceExhausted | Code::InvalidArgument) {
+        let op = if matches!(
+            status.code(),
+            Code::ResourceExhausted | Code::InvalidArgument
+        ) {
             self.hub.load.over_limit.fetch_add(1, Relaxed);
             Op::CutOff { why }
         } else {
             // A stream that is closed was heard until now; one that fell silent was not.
-            let heard = if status.code() == Code::Cancelled { self.hub.writer.now() } else { self.last_heard };
-            Op::Unheard { since: self.waiting_since.unwrap_or(heard), why, closed: true }
+            let heard = if status.code() == Code::Cancelled {
+                self.hub.writer.now()
+            } else {
+                self.last_heard
+            };
+            Op::Unheard {
+                since: self.waiting_since.unwrap_or(heard),
+                why,
+                closed: true,
+            }
         };
         // If this fails the writer gives up its lease, which tells readers as much.
         let _ = write(self.hub, &self.cluster, self.epoch, op).await;

@@ -46,7 +46,9 @@ pub enum Op {
         closed: bool,
     },
     /// The session broke a limit. What it had to say is not known, so no grace is given.
-    CutOff { why: String },
+    CutOff {
+        why: String,
+    },
     /// Records the cluster as lost, if `grace` has really run out.
     Expire {
         grace: Duration,
@@ -267,7 +269,8 @@ impl Batch {
                 record.unheard(now, why);
                 record.supersede(current);
                 record.link = Link::Lost;
-                self.states.lose(cluster, &unheard_message(record.link_since, why));
+                self.states
+                    .lose(cluster, &unheard_message(record.link_since, why));
             }
             Op::Expire { grace } => {
                 let grace = (*grace, self.moment.head.resumed_at);

@@ -45,7 +45,13 @@ pub fn addon_name(addon: usize) -> String {
 impl<'a> Load<'a> {
     pub fn new(fleet: &'a Simulated, clusters: usize) -> Self {
         let random = fastrand::Rng::with_seed(1);
-        Self { fleet, clusters, random, broken: VecDeque::new(), is_broken: HashSet::new() }
+        Self {
+            fleet,
+            clusters,
+            random,
+            broken: VecDeque::new(),
+            is_broken: HashSet::new(),
+        }
     }
 
     pub async fn run(&mut self, hub: &Hub, rate: u32, lasting: Duration) -> Result<Ran> {
@@ -54,7 +60,8 @@ impl<'a> Load<'a> {
         let listening = async {
             loop {
                 let event = events.transition().await?;
-                let sent: Option<Instant> = awaited.borrow_mut().remove(&(event.cluster, event.addon));
+                let sent: Option<Instant> =
+                    awaited.borrow_mut().remove(&(event.cluster, event.addon));
                 delays.borrow_mut().extend(sent.map(|sent| sent.elapsed()));
             }
         };
@@ -62,11 +69,16 @@ impl<'a> Load<'a> {
             let (start, mut sent) = (Instant::now(), 0_u64);
             while start.elapsed() < lasting {
                 // A change is timed from when it was due, so a generator that falls behind hides nothing.
-                let due_at = |sent: u64| start + Duration::from_secs_f64(sent as f64 / f64::from(rate));
+                let due_at =
+                    |sent: u64| start + Duration::from_secs_f64(sent as f64 / f64::from(rate));
                 while due_at(sent) <= Instant::now() && start.elapsed() < lasting {
-                    let name = |(cluster, addon): Pair| (Simulated::name(cluster), addon_name(addon));
+                    let name =
+                        |(cluster, addon): Pair| (Simulated::name(cluster), addon_name(addon));
                     let unanswered = |pair| awaited.borrow().contains_key(&name(pair));
-                    match (sent % 10 == 0).then(|| self.next_transition(unanswered)).flatten() {
+                    match (sent % 10 == 0)
+                        .then(|| self.next_transition(unanswered))
+                        .flatten()
+                    {
                         Some((pair, state)) => {
                             awaited.borrow_mut().insert(name(pair), due_at(sent));
                             self.set(pair, 0, state).await;
@@ -103,21 +115,31 @@ impl<'a> Load<'a> {
     /// A pair whose last transition has not shown yet is left alone, lest the two cancel out.
     fn next_transition(&mut self, unanswered: impl Fn(Pair) -> bool) -> Option<(Pair, State)> {
         let enough = self.broken.len() > self.clusters * ADDONS / BROKEN_SHARE;
-        if let Some(pair) = self.broken.pop_front_if(|pair| enough && !unanswered(*pair)) {
+        if let Some(pair) = self
+            .broken
+            .pop_front_if(|pair| enough && !unanswered(*pair))
+        {
             self.is_broken.remove(&pair);
             return Some((pair, State::Healthy));
         }
         let picks = [self.pick(), self.pick(), self.pick(), self.pick()];
-        let pair = picks.into_iter().find(|pair| !unanswered(*pair) && self.is_broken.insert(*pair))?;
+        let pair = picks
+            .into_iter()
+            .find(|pair| !unanswered(*pair) && self.is_broken.insert(*pair))?;
         self.broken.push_back(pair);
         Some((pair, State::Crashing))
     }
 
     fn pick(&mut self) -> Pair {
-        (self.random.usize(..self.clusters), self.random.usize(..ADDONS))
+        (
+            self.random.usize(..self.clusters),
+            self.random.usize(..ADDONS),
+        )
     }
 
     async fn set(&self, (cluster, addon): Pair, workload: usize, state: State) {
-        self.fleet.set(cluster, &format!("{}-{workload}", addon_name(addon)), state).await;
+        self.fleet
+            .set(cluster, &format!("{}-{workload}", addon_name(addon)), state)
+            .await;
     }
 }

@@ -8,7 +8,10 @@ use crate::{Hub, Process};
 
 pub fn resident_kib(process: &Process) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{}/status", process.id()))?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).context("no VmRSS")?;
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmRSS:"))
+        .context("no VmRSS")?;
     Ok(line.trim().trim_end_matches(" kB").parse()?)
 }
 
@@ -19,18 +22,36 @@ pub fn mib(kib: f64) -> String {
 /// User and system time, of all its threads and of the children that it has now.
 pub fn cpu(process: u32) -> Result<Duration> {
     let stat = fs::read_to_string(format!("/proc/{process}/stat"))?;
-    let fields = stat.rsplit_once(") ").context("no command in stat")?.1.split(' ');
-    let ticks: u32 = fields.skip(11).take(2).map(str::parse::<u32>).sum::<Result<_, _>>()?;
-    let own = Duration::from_secs(1) * ticks / u32::try_from(rustix::param::clock_ticks_per_second())?;
-    let children = fs::read_to_string(format!("/proc/{process}/task/{process}/children")).unwrap_or_default();
-    Ok(own + children.split_whitespace().filter_map(|child| cpu(child.parse().ok()?).ok()).sum::<Duration>())
+    let fields = stat
+        .rsplit_once(") ")
+        .context("no command in stat")?
+        .1
+        .split(' ');
+    let ticks: u32 = fields
+        .skip(11)
+        .take(2)
+        .map(str::parse::<u32>)
+        .sum::<Result<_, _>>()?;
+    let own =
+        Duration::from_secs(1) * ticks / u32::try_from(rustix::param::clock_ticks_per_second())?;
+    let children =
+        fs::read_to_string(format!("/proc/{process}/task/{process}/children")).unwrap_or_default();
+    Ok(own
+        + children
+            .split_whitespace()
+            .filter_map(|child| cpu(child.parse().ok()?).ok())
+            .sum::<Duration>())
 }
 
 /// The sum of a metric's series.
 pub async fn metric(hub: &Hub, name: &str) -> Result<f64> {
     let text = hub.text("/metrics").await?;
-    let series = text.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix([' ', '{']));
-    Ok(series.map(|rest| rest.rsplit(' ').next().unwrap_or(rest).parse::<f64>()).sum::<Result<_, _>>()?)
+    let series = text
+        .lines()
+        .filter_map(|line| line.strip_prefix(name)?.strip_prefix([' ', '{']));
+    Ok(series
+        .map(|rest| rest.rsplit(' ').next().unwrap_or(rest).parse::<f64>())
+        .sum::<Result<_, _>>()?)
 }
 
 /// The value in milliseconds that `share` of `samples` are within.
@@ -38,9 +59,15 @@ pub fn quantile(samples: &[Duration], share: f64) -> f64 {
     let mut sorted = samples.to_vec();
     sorted.sort();
     let rank = (sorted.len() as f64 * share).ceil() as usize;
-    sorted.get(rank.saturating_sub(1)).map_or(f64::NAN, |sample| sample.as_secs_f64() * 1e3)
+    sorted
+        .get(rank.saturating_sub(1))
+        .map_or(f64::NAN, |sample| sample.as_secs_f64() * 1e3)
 }
 
 pub fn median_and_p99(samples: &[Duration]) -> String {
-    format!("{:.1}, {:.1} ms", quantile(samples, 0.5), quantile(samples, 0.99))
+    format!(
+        "{:.1}, {:.1} ms",
+        quantile(samples, 0.5),
+        quantile(samples, 0.99)
+    )
 }

@@ -46,7 +46,13 @@ enum Part {
 
 pub async fn run(vitals: &Vitals, plan: &Plan) -> Result<()> {
     let maximum = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+    setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    )?;
     let largest = plan.clusters.last().copied().unwrap_or(1);
     for part in &plan.parts {
         let mut table = Table::default();
@@ -60,9 +66,24 @@ pub async fn run(vitals: &Vitals, plan: &Plan) -> Result<()> {
             }
             Part::Postgres => {
                 let column = table.column(&format!("{largest} on two hubs and PostgreSQL"));
-                fleet::measure(vitals, plan, largest, Some(&Postgres::start().await?), column).await?;
+                fleet::measure(
+                    vitals,
+                    plan,
+                    largest,
+                    Some(&Postgres::start().await?),
+                    column,
+                )
+                .await?;
             }
-            Part::Soak => fleet::soak(vitals, plan, largest, table.column(&format!("Soak of {largest}"))).await?,
+            Part::Soak => {
+                fleet::soak(
+                    vitals,
+                    plan,
+                    largest,
+                    table.column(&format!("Soak of {largest}")),
+                )
+                .await?
+            }
         }
         println!("{table}");
     }

@@ -28,7 +28,11 @@ const IDLE_FOR: Duration = Duration::from_secs(60);
 pub async fn measure(vitals: &Vitals, out: &mut Column) -> Result<()> {
     let spoke = Spoke::private().await?;
     // The benchmark writes the statuses itself, so that it knows when each changed.
-    spoke.plane.controllers.iter().try_for_each(crate::Process::kill)?;
+    spoke
+        .plane
+        .controllers
+        .iter()
+        .try_for_each(crate::Process::kill)?;
     let hub = vitals.hub().start().await?;
     for addon in 0..ADDONS {
         let name = format!("addon-{addon}");
@@ -44,23 +48,38 @@ pub async fn measure(vitals: &Vitals, out: &mut Column) -> Result<()> {
     let proxy = Proxy::start(&[hub.agent_address()])?;
     let token = hub.join_token("real", &[]).await?;
     let via = proxy.address().to_string();
-    let agent = vitals.agent_with(&token, spoke.kubeconfig(), |command| _ = command.args(["--hub", &via]))?;
+    let agent = vitals.agent_with(&token, spoke.kubeconfig(), |command| {
+        _ = command.args(["--hub", &via])
+    })?;
     hub.await_health("addon-0", "real", Health::Healthy).await?;
 
     let before = (proxy.bytes_sent(), proxy.bytes_received());
     sleep(IDLE_FOR).await;
-    let traffic = (proxy.bytes_sent() - before.0, proxy.bytes_received() - before.1);
-    out.put("Idle agent's TLS bytes a minute: to the hub, from it", format!("{}, {}", traffic.0, traffic.1));
+    let traffic = (
+        proxy.bytes_sent() - before.0,
+        proxy.bytes_received() - before.1,
+    );
+    out.put(
+        "Idle agent's TLS bytes a minute: to the hub, from it",
+        format!("{}, {}", traffic.0, traffic.1),
+    );
     let alone = resident_kib(&agent.process)?;
     out.put("Agent's memory, 100 workloads", mib(alone));
 
     // With no proxy between them from here on.
     let direct = hub.agent_address().to_string();
     agent.process.kill()?;
-    let agent = vitals.agent_with(&hub.join_token("real", &[]).await?, spoke.kubeconfig(), |c| _ = c.args(["--hub", &direct]))?;
+    let agent = vitals.agent_with(
+        &hub.join_token("real", &[]).await?,
+        spoke.kubeconfig(),
+        |c| _ = c.args(["--hub", &direct]),
+    )?;
     await_agent(&hub).await?;
     delays(&hub, &spoke, out).await?;
-    out.put("Hub's memory with this cluster", mib(resident_kib(&hub.process)?));
+    out.put(
+        "Hub's memory with this cluster",
+        mib(resident_kib(&hub.process)?),
+    );
     beside_unprobed(&hub, &spoke, &agent, alone, out).await
 }
 
@@ -69,36 +88,82 @@ async fn await_agent(hub: &Hub) -> Result<()> {
 }
 
 async fn delays(hub: &Hub, spoke: &Spoke, out: &mut Column) -> Result<()> {
-    let kind = ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk("apps", "v1", "Deployment"));
+    let kind = ApiResource::from_gvk(&kube::core::GroupVersionKind::gvk(
+        "apps",
+        "v1",
+        "Deployment",
+    ));
     let api = Api::<DynamicObject>::default_namespaced_with(spoke.client.clone(), &kind);
-    let version = api.list(&Default::default()).await?.metadata.resource_version.unwrap_or_default();
+    let version = api
+        .list(&Default::default())
+        .await?
+        .metadata
+        .resource_version
+        .unwrap_or_default();
     let mut watch = api.watch(&WatchParams::default(), &version).await?.boxed();
     let mut events = hub.events(None).await?;
     let (mut bare, mut through_hub) = (Vec::new(), Vec::new());
     for sample in 0..SAMPLES {
         sleep(BETWEEN_SAMPLES).await;
         let began = Instant::now();
-        let watched = async { watch.try_next().await?.context("the watch ended").map(|_| began.elapsed()) };
+        let watched = async {
+            watch
+                .try_next()
+                .await?
+                .context("the watch ended")
+                .map(|_| began.elapsed())
+        };
         let judged = async { events.transition().await.map(|_| began.elapsed()) };
         let ready = if sample % 2 == 0 { 0 } else { 3 };
-        let ((), watched, judged) = tokio::try_join!(set_ready(spoke, "addon-0-0", ready), watched, judged)?;
+        let ((), watched, judged) =
+            tokio::try_join!(set_ready(spoke, "addon-0-0", ready), watched, judged)?;
         bare.push(watched);
         through_hub.push(judged);
     }
     out.put("Change to a bare watch: median, p99", median_and_p99(&bare));
-    out.put("Change to the hub's API: median, p99", median_and_p99(&through_hub));
+    out.put(
+        "Change to the hub's API: median, p99",
+        median_and_p99(&through_hub),
+    );
     let added = |share| quantile(&through_hub, share) - quantile(&bare, share);
-    out.put("Added by Vitals: median, p99", format!("{:+.1}, {:+.1} ms", added(0.5), added(0.99)));
+    out.put(
+        "Added by Vitals: median, p99",
+        format!("{:+.1}, {:+.1} ms", added(0.5), added(0.99)),
+    );
     Ok(())
 }
 
-async fn beside_unprobed(hub: &Hub, spoke: &Spoke, agent: &Agent, alone: f64, out: &mut Column) -> Result<()> {
+async fn beside_unprobed(
+    hub: &Hub,
+    spoke: &Spoke,
+    agent: &Agent,
+    alone: f64,
+    out: &mut Column,
+) -> Result<()> {
     let plane_cpu = || anyhow::Ok(cpu(spoke.plane.api_server.id())? + cpu(spoke.plane.etcd.id())?);
-    let (before, path) = (plane_cpu()?, format!("/apis/apps/v1/namespaces/{}/deployments", spoke.namespace));
-    let create = async |index| spoke.post(&path, &workload("Deployment", &format!("other-{index}"), "app:ok", 1)).await.map(drop);
-    stream::iter(0..UNPROBED).map(create).buffer_unordered(8).try_collect::<()>().await?;
+    let (before, path) = (
+        plane_cpu()?,
+        format!("/apis/apps/v1/namespaces/{}/deployments", spoke.namespace),
+    );
+    let create = async |index| {
+        spoke
+            .post(
+                &path,
+                &workload("Deployment", &format!("other-{index}"), "app:ok", 1),
+            )
+            .await
+            .map(drop)
+    };
+    stream::iter(0..UNPROBED)
+        .map(create)
+        .buffer_unordered(8)
+        .try_collect::<()>()
+        .await?;
     let each = (plane_cpu()? - before).as_secs_f64() * 1e3 / UNPROBED as f64;
-    out.put("Baseline: CPU of kube-apiserver and etcd per stored object", format!("{each:.2} ms"));
+    out.put(
+        "Baseline: CPU of kube-apiserver and etcd per stored object",
+        format!("{each:.2} ms"),
+    );
 
     // Started anew, so that it has to list past them.
     agent.process.restart()?;
@@ -106,7 +171,14 @@ async fn beside_unprobed(hub: &Hub, spoke: &Spoke, agent: &Agent, alone: f64, ou
     sleep(IDLE_FOR / 6).await;
     let crowded = resident_kib(&agent.process)?;
     let row = "Agent's memory beside 10,000 more Deployments in a probed namespace";
-    out.put(row, format!("{} ({:+.1}%)", mib(crowded), (crowded / alone - 1.0) * 100.0));
+    out.put(
+        row,
+        format!(
+            "{} ({:+.1}%)",
+            mib(crowded),
+            (crowded / alone - 1.0) * 100.0
+        ),
+    );
     Ok(())
 }
 
@@ -114,5 +186,11 @@ async fn set_ready(spoke: &Spoke, name: &str, ready: u32) -> Result<()> {
     let status = json!({"status": {
         "observedGeneration": 1, "replicas": 3, "updatedReplicas": 3, "readyReplicas": ready, "availableReplicas": ready,
     }});
-    spoke.patch(&spoke.path("apps/v1", "deployments", &format!("{name}/status")), &status).await.map(drop)
+    spoke
+        .patch(
+            &spoke.path("apps/v1", "deployments", &format!("{name}/status")),
+            &status,
+        )
+        .await
+        .map(drop)
 }

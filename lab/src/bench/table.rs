@@ -13,7 +13,10 @@ pub struct Column {
 impl Table {
     pub fn column(&mut self, heading: &str) -> &mut Column {
         eprintln!("{heading}");
-        self.0.push_mut(Column { heading: heading.into(), cells: Vec::new() })
+        self.0.push_mut(Column {
+            heading: heading.into(),
+            cells: Vec::new(),
+        })
     }
 }
 
@@ -26,19 +29,40 @@ impl Column {
     }
 
     fn get(&self, row: &str) -> &str {
-        self.cells.iter().find(|(name, _)| name == row).map_or("", |(_, value)| value)
+        self.cells
+            .iter()
+            .find(|(name, _)| name == row)
+            .map_or("", |(_, value)| value)
     }
 }
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = self.0.last().into_iter().flat_map(|column| &column.cells).map(|(name, _)| name.as_str());
-        let mut rows = vec![[""].into_iter().chain(self.0.iter().map(|c| c.heading.as_str())).collect::<Vec<_>>()];
+        let names = self
+            .0
+            .last()
+            .into_iter()
+            .flat_map(|column| &column.cells)
+            .map(|(name, _)| name.as_str());
+        let mut rows = vec![
+            [""].into_iter()
+                .chain(self.0.iter().map(|c| c.heading.as_str()))
+                .collect::<Vec<_>>(),
+        ];
         rows.push(vec!["---"; self.0.len() + 1]);
-        rows.extend(names.map(|name| [name].into_iter().chain(self.0.iter().map(|c| c.get(name))).collect()));
+        rows.extend(names.map(|name| {
+            [name]
+                .into_iter()
+                .chain(self.0.iter().map(|c| c.get(name)))
+                .collect()
+        }));
         for row in &rows {
             for (index, cell) in row.iter().enumerate() {
-                let width = rows.iter().map(|row| row[index].chars().count()).max().unwrap_or(0);
+                let width = rows
+                    .iter()
+                    .map(|row| row[index].chars().count())
+                    .max()
+                    .unwrap_or(0);
                 write!(f, "| {cell:width$} ")?;
             }
             writeln!(f, "|")?;

@@ -10,7 +10,8 @@ use tokio::{
 };
 use vitals_common::limits::CHUNK_BYTES;
 use vitals_proto::v1::{
-    Feedback, Heartbeat, ProbeReport, ProbeSet, report_request::Body as Said, report_response::Body as Answer,
+    Feedback, Heartbeat, ProbeReport, ProbeSet, report_request::Body as Said,
+    report_response::Body as Answer,
 };
 
 use super::{Member, State, Stream, hello, report};
@@ -29,11 +30,18 @@ pub struct Order {
 struct World(HashMap<String, (State, i64)>);
 
 /// Starts with the hub at `turn`, and takes the next after each failure.
-pub async fn run(member: Member, hubs: Arc<[SocketAddr]>, turn: usize, mut orders: mpsc::Receiver<Order>) {
+pub async fn run(
+    member: Member,
+    hubs: Arc<[SocketAddr]>,
+    turn: usize,
+    mut orders: mpsc::Receiver<Order>,
+) {
     let (mut world, mut ceiling) = (World::default(), BACKOFF.0);
     for turn in turn.. {
         let opening = async {
-            let mut stream = member.open(hubs[turn % hubs.len()], hello(&member.credentials.cluster)).await?;
+            let mut stream = member
+                .open(hubs[turn % hubs.len()], hello(&member.credentials.cluster))
+                .await?;
             anyhow::Ok((stream.probe_set().await?, stream))
         };
         if let Ok(Ok((probes, stream))) = timeout(FIRST_ANSWER_TIMEOUT, Box::pin(opening)).await {
@@ -46,7 +54,12 @@ pub async fn run(member: Member, hubs: Arc<[SocketAddr]>, turn: usize, mut order
 }
 
 impl World {
-    async fn serve(&mut self, mut stream: Stream, mut probes: ProbeSet, orders: &mut mpsc::Receiver<Order>) -> Result<()> {
+    async fn serve(
+        &mut self,
+        mut stream: Stream,
+        mut probes: ProbeSet,
+        orders: &mut mpsc::Receiver<Order>,
+    ) -> Result<()> {
         while let Ok(order) = orders.try_recv() {
             self.obey(&order);
         }
@@ -82,30 +95,59 @@ impl World {
     }
 
     fn obey(&mut self, order: &Order) {
-        let (state, generation) = self.0.entry(order.workload.clone()).or_insert((order.state, 1));
+        let (state, generation) = self
+            .0
+            .entry(order.workload.clone())
+            .or_insert((order.state, 1));
         (*state, *generation) = (order.state, *generation + 1);
     }
 
     async fn snapshot(&self, stream: &Stream, probes: &ProbeSet, refreshed: u64) -> Result<()> {
         let revision = probes.revision;
-        let (mut chunk, mut bytes) = (Feedback { revision, snapshot: true, ..Feedback::default() }, 0);
+        let (mut chunk, mut bytes) = (
+            Feedback {
+                revision,
+                snapshot: true,
+                ..Feedback::default()
+            },
+            0,
+        );
         for report in self.reports(probes, |_| true) {
             if bytes + report.encoded_len() > CHUNK_BYTES {
-                let full = std::mem::replace(&mut chunk, Feedback { revision, ..Feedback::default() });
-                stream.send(Said::Feedback(Feedback { more: true, ..full })).await?;
+                let full = std::mem::replace(
+                    &mut chunk,
+                    Feedback {
+                        revision,
+                        ..Feedback::default()
+                    },
+                );
+                stream
+                    .send(Said::Feedback(Feedback { more: true, ..full }))
+                    .await?;
                 bytes = 0;
             }
             bytes += report.encoded_len();
             chunk.reports.push(report);
         }
-        stream.send(Said::Feedback(Feedback { refreshed, ..chunk })).await
+        stream
+            .send(Said::Feedback(Feedback { refreshed, ..chunk }))
+            .await
     }
 
-    fn reports(&self, probes: &ProbeSet, wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = ProbeReport> {
-        probes.probes.iter().enumerate().filter_map(move |(index, probe)| {
-            let id = probe.identifier.as_ref().filter(|id| wanted(&id.name))?;
-            let (state, generation) = self.0.get(&id.name).copied().unwrap_or((State::Healthy, 1));
-            Some(report(index, &id.namespace, &id.name, state, generation))
-        })
+    fn reports(
+        &self,
+        probes: &ProbeSet,
+        wanted: impl Fn(&str) -> bool,
+    ) -> impl Iterator<Item = ProbeReport> {
+        probes
+            .probes
+            .iter()
+            .enumerate()
+            .filter_map(move |(index, probe)| {
+                let id = probe.identifier.as_ref().filter(|id| wanted(&id.name))?;
+                let (state, generation) =
+                    self.0.get(&id.name).copied().unwrap_or((State::Healthy, 1));
+                Some(report(index, &id.namespace, &id.name, state, generation))
+            })
     }
 }

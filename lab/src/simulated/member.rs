@@ -11,8 +11,9 @@ use vitals_common::{join_token::JoinToken, limits};
 use vitals_proto::{
     feature,
     v1::{
-        Hello, ProbeSet, ReportRequest, ReportResponse, feedback_service_client::FeedbackServiceClient,
-        report_request::Body as Said, report_response::Body as Answer,
+        Hello, ProbeSet, ReportRequest, ReportResponse,
+        feedback_service_client::FeedbackServiceClient, report_request::Body as Said,
+        report_response::Body as Answer,
     },
 };
 
@@ -42,8 +43,14 @@ impl Member {
     pub async fn enrol(token: &str, name: &str) -> Result<Self> {
         let (token, key) = (token.parse::<JoinToken>()?, Key::generate()?);
         let route = Route::new(&token.hub);
-        let credentials = route.enrol(&token, &key, name, &hello(name).cluster_uid).await?;
-        Ok(Self { route, key, credentials })
+        let credentials = route
+            .enrol(&token, &key, name, &hello(name).cluster_uid)
+            .await?;
+        Ok(Self {
+            route,
+            key,
+            credentials,
+        })
     }
 
     /// Connects to the hub at `address`, and says `hello`.
@@ -51,9 +58,17 @@ impl Member {
         let route = self.route.clone().via(Some(&address.to_string()));
         let channel = route.connect(&self.key, &self.credentials).await?;
         let (outbox, outgoing) = mpsc::channel(4);
-        outbox.send(ReportRequest { body: Some(Said::Hello(hello)) }).await?;
-        let mut client = FeedbackServiceClient::new(channel).max_decoding_message_size(limits::HUB_MESSAGE_BYTES);
-        let inbox = client.report(ReceiverStream::new(outgoing)).await?.into_inner();
+        outbox
+            .send(ReportRequest {
+                body: Some(Said::Hello(hello)),
+            })
+            .await?;
+        let mut client = FeedbackServiceClient::new(channel)
+            .max_decoding_message_size(limits::HUB_MESSAGE_BYTES);
+        let inbox = client
+            .report(ReceiverStream::new(outgoing))
+            .await?
+            .into_inner();
         Ok(Stream { outbox, inbox })
     }
 }
@@ -71,7 +86,11 @@ impl Stream {
     }
 
     pub async fn answer(&mut self) -> Result<Answer> {
-        self.inbox.message().await?.and_then(|message| message.body).context("the stream has ended")
+        self.inbox
+            .message()
+            .await?
+            .and_then(|message| message.body)
+            .context("the stream has ended")
     }
 
     /// Reads up to the next probe set.

@@ -56,7 +56,10 @@ impl Simulated {
             agents.spawn(agent::run(member, addresses.clone(), clusters.len(), inbox));
             clusters.push(orders);
         }
-        Ok(Self { clusters, _agents: agents })
+        Ok(Self {
+            clusters,
+            _agents: agents,
+        })
     }
 
     pub fn name(cluster: usize) -> String {
@@ -73,16 +76,27 @@ impl Simulated {
     /// Changes a Deployment on one cluster. Each call also raises its generation.
     pub async fn set(&self, cluster: usize, workload: &str, state: State) {
         // It fails only if the agent's task has panicked, which the caller's wait will show.
-        let _ = self.clusters[cluster].send(agent::Order { workload: workload.into(), state }).await;
+        let _ = self.clusters[cluster]
+            .send(agent::Order {
+                workload: workload.into(),
+                state,
+            })
+            .await;
     }
 
     /// Waits until `hub` shows every cluster as Healthy, and none as stale.
     pub async fn await_healthy(&self, hub: &Hub) -> Result<()> {
         let (count, path) = (self.clusters.len(), "/api/v1/fleet?limit=1");
         let fresh = |fleet: &Fleet| {
-            let worst_is_fresh = fleet.clusters.iter().flat_map(|row| row.cells.iter().flatten()).all(|cell| !cell.stale);
+            let worst_is_fresh = fleet
+                .clusters
+                .iter()
+                .flat_map(|row| row.cells.iter().flatten())
+                .all(|cell| !cell.stale);
             fleet.counts.healthy as usize == count && worst_is_fresh
         };
-        eventually("a healthy fleet", || hub.get(path), fresh).await.map(drop)
+        eventually("a healthy fleet", || hub.get(path), fresh)
+            .await
+            .map(drop)
     }
 }

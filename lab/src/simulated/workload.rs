@@ -9,7 +9,9 @@ use vitals_common::{
     well_known::{self, Values},
     wire,
 };
-use vitals_proto::v1::{FeedbackRule, Outcome, ProbeReport, Resource, WellKnownStatus, feedback_rule::Rule};
+use vitals_proto::v1::{
+    FeedbackRule, Outcome, ProbeReport, Resource, WellKnownStatus, feedback_rule::Rule,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum State {
@@ -23,12 +25,25 @@ pub enum State {
 static TEMPLATES: LazyLock<[Feedback; 2]> = LazyLock::new(|| [extract(3), extract(0)]);
 
 /// Says that the probe at `probe` matches this one Deployment.
-pub fn report(probe: usize, namespace: &str, name: &str, state: State, generation: i64) -> ProbeReport {
+pub fn report(
+    probe: usize,
+    namespace: &str,
+    name: &str,
+    state: State,
+    generation: i64,
+) -> ProbeReport {
     let mut feedback = TEMPLATES[state as usize].clone();
     feedback.set(well_known::GENERATION, generation);
     feedback.set(well_known::OBSERVED_GENERATION, generation);
-    feedback.set(well_known::IMAGES, json!([format!("registry.example/{name}:1.0")]));
-    let resource = Resource { namespace: namespace.into(), name: name.into(), values: wire::to_values(&feedback) };
+    feedback.set(
+        well_known::IMAGES,
+        json!([format!("registry.example/{name}:1.0")]),
+    );
+    let resource = Resource {
+        namespace: namespace.into(),
+        name: name.into(),
+        values: wire::to_values(&feedback),
+    };
     ProbeReport {
         probe: probe as u32,
         outcome: Outcome::Synced.into(),
@@ -41,7 +56,8 @@ pub fn report(probe: usize, namespace: &str, name: &str, state: State, generatio
 fn extract(ready: u32) -> Feedback {
     let image = "registry.example/app:1.0";
     let mut deployment = crate::workload("Deployment", "app", image, 3);
-    deployment["metadata"] = json!({"name": "app", "namespace": "app", "uid": "deployment", "generation": 1});
+    deployment["metadata"] =
+        json!({"name": "app", "namespace": "app", "uid": "deployment", "generation": 1});
     deployment["status"] = json!({
         "observedGeneration": 1, "replicas": 3, "updatedReplicas": 3, "readyReplicas": ready, "availableReplicas": ready,
     });
@@ -58,11 +74,18 @@ fn extract(ready: u32) -> Feedback {
             "state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": {"terminated": {"exitCode": 1}},
         }]},
     });
-    let rules = [FeedbackRule { rule: Some(Rule::WellKnownStatus(WellKnownStatus {})) }];
-    let mut extracted = Extractor::new("apps", "Deployment", &rules, &[], KindFacts::default()).extract(&deployment);
+    let rules = [FeedbackRule {
+        rule: Some(Rule::WellKnownStatus(WellKnownStatus {})),
+    }];
+    let mut extracted = Extractor::new("apps", "Deployment", &rules, &[], KindFacts::default())
+        .extract(&deployment);
     if let Some(query) = &extracted.wants {
         let (pod, replica_set) = (PodFacts::of(&pod), ReplicaSetFacts::of(&replica_set));
-        add_evidence(&mut extracted.feedback, query, Ok((&[&pod], &[&replica_set])));
+        add_evidence(
+            &mut extracted.feedback,
+            query,
+            Ok((&[&pod], &[&replica_set])),
+        );
     }
     extracted.feedback
 }

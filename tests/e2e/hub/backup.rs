@@ -18,7 +18,9 @@ async fn a_fleet_moves_from_sqlite_to_postgres_and_back_with_no_new_token() -> R
     let mut hub = builder().start().await?;
     address.retarget(&[hub.agent_address()]);
     hub.apply(&spoke.addon("web")).await?;
-    let _agent = hub.attach("edge", &[("env", "prod")], spoke.kubeconfig()).await?;
+    let _agent = hub
+        .attach("edge", &[("env", "prod")], spoke.kubeconfig())
+        .await?;
     hub.await_health("web", "edge", Healthy).await?;
     let viewer = hub.cli(&["token", "create", "wall"]).await?.success()?;
     let history = transitions(&hub, "edge").await?;
@@ -29,27 +31,46 @@ async fn a_fleet_moves_from_sqlite_to_postgres_and_back_with_no_new_token() -> R
         hub.process.kill()?;
         let directory = scratch("restored")?;
         let place = directory.display().to_string();
-        let target = url.as_ref().map_or(["--data-dir", &place], |url| ["--database-url", url]);
+        let target = url
+            .as_ref()
+            .map_or(["--data-dir", &place], |url| ["--database-url", url]);
         let restore = [&["restore", "-f", &file], &target[..]].concat();
 
         let whole = fs::read_to_string(&file)?;
         for end in [whole.len() / 2, whole.trim_end().rfind('\n').unwrap()] {
             fs::write(&file, &whole[..end])?;
             let refused = vitals().run(&restore).await?;
-            assert!(refused.code == Some(2) && refused.stderr.contains("cut short"), "{refused:?}");
+            assert!(
+                refused.code == Some(2) && refused.stderr.contains("cut short"),
+                "{refused:?}"
+            );
         }
         fs::write(&file, whole)?;
         vitals().run(&restore).await?.success()?;
-        assert!(vitals().run(&restore).await?.stderr.contains("in use already"));
+        assert!(
+            vitals()
+                .run(&restore)
+                .await?
+                .stderr
+                .contains("in use already")
+        );
 
         let restored = builder().data_dir(&directory);
-        hub = if let Some(url) = &url { restored.database(url) } else { restored }.start().await?;
+        hub = if let Some(url) = &url {
+            restored.database(url)
+        } else {
+            restored
+        }
+        .start()
+        .await?;
         assert!(hub.verdict("web", "edge").await?.stale);
         address.retarget(&[hub.agent_address()]);
         hub.await_health("web", "edge", Healthy).await?;
         assert_eq!(transitions(&hub, "edge").await?, history);
         assert_eq!(hub.cluster("edge").await?.metadata.labels["env"], "prod");
-        hub.cli(&["status", "--token", viewer.trim()]).await?.success()?;
+        hub.cli(&["status", "--token", viewer.trim()])
+            .await?
+            .success()?;
     }
     spoke.set_image("web", "web:crash").await?;
     hub.await_health("web", "edge", Degraded).await?;

@@ -67,25 +67,49 @@ impl Scripted {
     /// Defines the addon `web`, and joins as `cluster`.
     async fn join(hub: &Hub, cluster: &str) -> Result<Self> {
         hub.apply(&Simulated::addon("web", 1)).await?;
-        Self::open(hub, Member::enrol(&hub.join_token(cluster, &[]).await?, cluster).await?).await
+        Self::open(
+            hub,
+            Member::enrol(&hub.join_token(cluster, &[]).await?, cluster).await?,
+        )
+        .await
     }
 
     async fn open(hub: &Hub, member: Member) -> Result<Self> {
-        let mut stream = member.open(hub.agent_address(), hello(&member.credentials.cluster)).await?;
+        let mut stream = member
+            .open(hub.agent_address(), hello(&member.credentials.cluster))
+            .await?;
         let revision = stream.probe_set().await?.revision;
-        Ok(Self { member, stream, revision })
+        Ok(Self {
+            member,
+            stream,
+            revision,
+        })
     }
 
     async fn send(&self, chunk: Feedback) -> Result<()> {
-        self.stream.send(Said::Feedback(Feedback { revision: self.revision, ..chunk })).await
+        self.stream
+            .send(Said::Feedback(Feedback {
+                revision: self.revision,
+                ..chunk
+            }))
+            .await
     }
 
     async fn snapshot(&self, reports: Vec<ProbeReport>) -> Result<()> {
-        self.send(Feedback { snapshot: true, reports, ..Feedback::default() }).await
+        self.send(Feedback {
+            snapshot: true,
+            reports,
+            ..Feedback::default()
+        })
+        .await
     }
 
     async fn change(&self, reports: Vec<ProbeReport>) -> Result<()> {
-        self.send(Feedback { reports, ..Feedback::default() }).await
+        self.send(Feedback {
+            reports,
+            ..Feedback::default()
+        })
+        .await
     }
 }
 
@@ -95,10 +119,16 @@ fn web(state: State) -> Vec<ProbeReport> {
 }
 
 async fn transitions(hub: &Hub, cluster: &str) -> Result<Vec<Transition>> {
-    let history: History = hub.get(&format!("/api/v1/addons/web/history?cluster={cluster}")).await?;
+    let history: History = hub
+        .get(&format!("/api/v1/addons/web/history?cluster={cluster}"))
+        .await?;
     Ok(history.transitions)
 }
 
 async fn healths(hub: &Hub, cluster: &str) -> Result<Vec<Option<Health>>> {
-    Ok(transitions(hub, cluster).await?.iter().map(|row| row.health).collect())
+    Ok(transitions(hub, cluster)
+        .await?
+        .iter()
+        .map(|row| row.health)
+        .collect())
 }

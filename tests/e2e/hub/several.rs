@@ -29,18 +29,34 @@ async fn either_hub_answers_and_a_real_agent_moves_when_one_is_killed() -> Resul
     spoke.deploy("web", "web:ok", 1).await?;
     let url = Postgres::shared().await?.database().await?;
     let balancer = Proxy::start(&[])?;
-    let start = || vitals().hub().database(&url).grace("60s").advertise(balancer.address()).start();
+    let start = || {
+        vitals()
+            .hub()
+            .database(&url)
+            .grace("60s")
+            .advertise(balancer.address())
+            .start()
+    };
     let (one, other) = (start().await?, start().await?);
     balancer.retarget(&[one.agent_address()]);
     other.apply(&spoke.addon("web")).await?;
     let _agent = other.attach("edge", &[], spoke.kubeconfig()).await?;
-    other.cli(&["wait", "web", "--for", "Deployed", "--timeout", "2m"]).await?.success()?;
-    assert_eq!(one.verdict("web", "edge").await?, other.verdict("web", "edge").await?);
+    other
+        .cli(&["wait", "web", "--for", "Deployed", "--timeout", "2m"])
+        .await?
+        .success()?;
+    assert_eq!(
+        one.verdict("web", "edge").await?,
+        other.verdict("web", "edge").await?
+    );
     let before = transitions(&other, "edge").await?;
 
     balancer.retarget(&[other.agent_address()]);
     one.process.kill()?;
-    other.cli(&["wait", "web", "--for", "Deployed", "--timeout", "2m"]).await?.success()?;
+    other
+        .cli(&["wait", "web", "--for", "Deployed", "--timeout", "2m"])
+        .await?
+        .success()?;
     assert_eq!(transitions(&other, "edge").await?, before);
     spoke.set_image("web", "web:crash").await?;
     other.await_health("web", "edge", Degraded).await?;
@@ -55,13 +71,26 @@ async fn the_clusters_of_a_frozen_or_dead_hub_turn_unknown() -> Result<()> {
 
     one.process.freeze()?;
     let lost = other.await_health("web", FIRST, Unknown).await?;
-    assert_eq!((lost.stale, lost.last_known.map(|known| known.health)), (true, Some(Healthy)));
-    eventually("history", || healths(&other, FIRST), |all| all.last() == Some(&Some(Unknown))).await?;
+    assert_eq!(
+        (lost.stale, lost.last_known.map(|known| known.health)),
+        (true, Some(Healthy))
+    );
+    eventually(
+        "history",
+        || healths(&other, FIRST),
+        |all| all.last() == Some(&Some(Unknown)),
+    )
+    .await?;
     one.process.thaw()?;
     fleet.await_healthy(&other).await?;
 
     one.process.kill()?;
-    eventually("all lost", || other.get::<Fleet>("/api/v1/fleet"), |fleet| fleet.counts.unknown == 3).await?;
+    eventually(
+        "all lost",
+        || other.get::<Fleet>("/api/v1/fleet"),
+        |fleet| fleet.counts.unknown == 3,
+    )
+    .await?;
     Ok(())
 }
 
@@ -74,7 +103,11 @@ async fn a_hub_that_wakes_cannot_overwrite_newer_state() -> Result<()> {
 
     one.process.freeze()?;
     old.snapshot(super::web(State::Healthy)).await?;
-    let super::Scripted { member, stream: mut old, .. } = old;
+    let super::Scripted {
+        member,
+        stream: mut old,
+        ..
+    } = old;
     let new = super::Scripted::open(&other, member).await?;
     new.snapshot(super::web(State::Crashing)).await?;
     other.await_health("web", "a", Degraded).await?;
@@ -107,9 +140,16 @@ async fn events_resume_on_the_other_hub_with_no_gap_or_repeat() -> Result<()> {
         seen.push(events.transition().await?);
     }
     assert!(seen.iter().map(|row| row.id).eq(1..=2 * CLUSTERS as i64));
-    let mut broken: Vec<_> = seen[CLUSTERS..].iter().map(|row| (row.cluster.clone(), row.from, row.health)).collect();
+    let mut broken: Vec<_> = seen[CLUSTERS..]
+        .iter()
+        .map(|row| (row.cluster.clone(), row.from, row.health))
+        .collect();
     broken.sort();
-    assert!(broken.into_iter().eq((0..CLUSTERS).map(|index| (Simulated::name(index), Some(Healthy), Some(Degraded)))));
+    assert!(broken.into_iter().eq((0..CLUSTERS).map(|index| (
+        Simulated::name(index),
+        Some(Healthy),
+        Some(Degraded)
+    ))));
     Ok(())
 }
 
@@ -123,10 +163,17 @@ async fn without_its_database_a_hub_says_so_and_then_recovers() -> Result<()> {
     postgres.process.kill()?;
     fleet.set(0, "web-0", State::Crashing).await;
     let late = Simulated::addon("late", 1);
-    let (write, read, ready) = tokio::join!(one.apply(&late), other.verdict("web", FIRST), one.text("/readyz"));
+    let (write, read, ready) = tokio::join!(
+        one.apply(&late),
+        other.verdict("web", FIRST),
+        one.text("/readyz")
+    );
     for error in [write.unwrap_err(), read.unwrap_err(), ready.unwrap_err()] {
         let error = error.to_string();
-        assert!(error.contains("503") && error.contains("database"), "{error}");
+        assert!(
+            error.contains("503") && error.contains("database"),
+            "{error}"
+        );
     }
     one.text("/healthz").await?;
 
@@ -149,16 +196,30 @@ async fn a_store_that_reads_but_cannot_write_is_never_green() -> Result<()> {
     fleet.await_healthy(&hub).await?;
 
     // Only the write that matters fails, so the hub could go on renewing its lease.
-    Postgres::sql(&url, "ALTER TABLE resources ADD CONSTRAINT full_disk CHECK (false) NOT VALID").await?;
+    Postgres::sql(
+        &url,
+        "ALTER TABLE resources ADD CONSTRAINT full_disk CHECK (false) NOT VALID",
+    )
+    .await?;
     fleet.set(0, "web-0", State::Crashing).await;
     hub.await_health("web", FIRST, Unknown).await?;
     Postgres::sql(&url, "ALTER TABLE resources DROP CONSTRAINT full_disk").await?;
     hub.await_health("web", FIRST, Degraded).await?;
 
-    Postgres::sql(&url, "ALTER TABLE head ADD CONSTRAINT full_disk CHECK (false) NOT VALID").await?;
-    hub.await_connection(FIRST, Connection::Disconnected).await?;
-    let refused = hub.cli_with_input(&["apply", "-f", "-"], Simulated::addon("late", 1)).await?;
-    assert!(refused.code == Some(3) && refused.stderr.contains("the database failed"), "{refused:?}");
+    Postgres::sql(
+        &url,
+        "ALTER TABLE head ADD CONSTRAINT full_disk CHECK (false) NOT VALID",
+    )
+    .await?;
+    hub.await_connection(FIRST, Connection::Disconnected)
+        .await?;
+    let refused = hub
+        .cli_with_input(&["apply", "-f", "-"], Simulated::addon("late", 1))
+        .await?;
+    assert!(
+        refused.code == Some(3) && refused.stderr.contains("the database failed"),
+        "{refused:?}"
+    );
     Postgres::sql(&url, "ALTER TABLE head DROP CONSTRAINT full_disk").await?;
     hub.await_health("web", FIRST, Degraded).await?;
     Ok(())
