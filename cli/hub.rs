@@ -69,6 +69,8 @@ pub struct Args {
     trust: Trust,
     #[command(flatten)]
     management: Management,
+    #[command(flatten)]
+    alerts: crate::alerts::Alerts,
 }
 
 #[derive(clap::Args)]
@@ -181,6 +183,7 @@ impl Args {
         config.crds = self.management.crds;
         config.kubernetes_auth = self.management.kubernetes_auth;
         config.kubeconfig = self.management.kubeconfig;
+        config.alerts = self.alerts.into();
         Ok(config)
     }
 }

@@ -1,6 +1,7 @@
 //! The `vitals` binary. Each command is a module with its `Args` and its `run`.
 
 mod agent;
+mod alerts;
 mod apply;
 mod backup;
 mod ca;

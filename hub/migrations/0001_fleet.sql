@@ -97,3 +97,18 @@ CREATE TABLE tokens (
     hash TEXT NOT NULL,
     body TEXT NOT NULL
 );
+
+-- Alerts that fire or may yet, by the hash of their topic. `notice` is empty until one fires.
+CREATE TABLE alerts (
+    topic TEXT NOT NULL PRIMARY KEY,
+    notice TEXT NOT NULL,
+    body TEXT NOT NULL
+);
+
+-- Notices that a receiver has still to take.
+CREATE TABLE outbox (
+    receiver TEXT NOT NULL,
+    id BIGINT NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (receiver, id)
+);

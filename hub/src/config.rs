@@ -34,6 +34,7 @@ pub struct Config {
     pub kubernetes_auth: bool,
     /// The management cluster. Left out, that of `KUBECONFIG`, or the one that the hub runs on.
     pub kubeconfig: Option<PathBuf>,
+    pub alerts: crate::AlertConfig,
 }
 
 impl Config {
@@ -55,6 +56,7 @@ impl Config {
             crds: false,
             kubernetes_auth: false,
             kubeconfig: None,
+            alerts: Default::default(),
         }
     }
 }

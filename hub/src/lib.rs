@@ -2,6 +2,7 @@
 
 mod admin;
 mod agents;
+mod alerts;
 mod api;
 mod config;
 mod digest;
@@ -9,12 +10,14 @@ mod files;
 mod intern;
 mod kubernetes;
 mod load;
+mod metrics;
 mod mirror;
 mod rate;
 mod start;
 mod store;
 mod trust;
 mod upkeep;
+mod web;
 mod writer;
 
 use std::{
@@ -37,8 +40,8 @@ use crate::{
     agents::Sessions, load::Load, mirror::Mirror, store::Store, trust::Trust, writer::Writer,
 };
 pub use crate::{
-    config::Config, kubernetes::custom_resource_definitions, start::StartError,
-    store::backup::BackupError,
+    alerts::AlertConfig, config::Config, kubernetes::custom_resource_definitions,
+    start::StartError, store::backup::BackupError,
 };
 
 /// How long a stopping hub waits for requests, and then again for its last write.
@@ -66,6 +69,7 @@ struct Context {
     kubernetes: kubernetes::Management,
     sessions: Arc<Sessions>,
     load: Load,
+    alerting: alerts::Alerting,
     stop: CancellationToken,
     /// Connections and sessions, which a stopping hub waits for.
     tasks: TaskTracker,
@@ -111,6 +115,7 @@ impl Hub {
         parts.start("following custom resources", |hub| async move {
             kubernetes::follow(&hub).await
         });
+        parts.start("alerting", |hub| async move { alerts::run(&hub).await });
         parts.start("serving the API", |hub| async move {
             api::serve(&hub, api).await
         });

@@ -12,7 +12,9 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::{TcpListener, TcpSocket};
 
 use crate::{
-    Config, Context, Hub, admin, api, files,
+    Config, Context, Hub, admin,
+    alerts::Alerting,
+    api, files,
     kubernetes::Management,
     mirror::Mirror,
     store::{self, Store, StoreError},
@@ -48,6 +50,8 @@ pub enum StartError {
     ApiCertificate(String),
     #[error("cannot load the management cluster's kubeconfig: {0}")]
     Kubeconfig(String),
+    #[error("cannot make a client for the receivers of alerts: {0:?}")]
+    AlertClient(#[from] reqwest::Error),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
@@ -123,6 +127,7 @@ impl Hub {
         tracing::info!(agents = %agents.1, api = %api.1, advertised, "hub is listening");
 
         let context = Arc::new(Context {
+            alerting: Alerting::new(&config.alerts)?,
             config,
             advertised,
             store,

@@ -5,6 +5,8 @@ mod gitops;
 mod hub;
 mod install;
 mod lab;
+mod monitoring;
+mod page;
 
 use vitals_lab::Vitals;
 

@@ -86,7 +86,7 @@ impl Alert {
     ) -> Resolution {
         let mut resolution = Resolution::Removed;
         self.spells.retain(|cluster, spell| {
-            spell.see(survey.sign(topic, cluster), now);
+            spell.see(survey.sign(topic, cluster), survey.watched_since, now);
             let ended = spell.ended(patience, now);
             resolution = ended.map_or(resolution, |how| how.min(resolution));
             ended.is_none()

@@ -127,7 +127,7 @@ impl Notice {
                 Self {
                     id: format!("{now}/{name}"),
                     summary,
-                    message: cluster.map_or("", |cluster| cluster.message).into(),
+                    message: cluster.map_or("", |cluster| &cluster.message).into(),
                     owner: cluster.and_then(|cluster| cluster.labels.get(OWNER_LABEL).cloned()),
                     ..lost
                 }

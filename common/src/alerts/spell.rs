@@ -31,7 +31,9 @@ impl Spell {
         }
     }
 
-    pub fn see(&mut self, sign: Sign, now: Millis) {
+    /// Time before `watched_since` is time in which no hub ran, and counts for nothing.
+    pub fn see(&mut self, sign: Sign, watched_since: Millis, now: Millis) {
+        self.since = self.since.max(watched_since);
         if sign == self.sign {
             return;
         }

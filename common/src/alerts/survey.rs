@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{Resolution, Topic, spell::Sign};
-use crate::{api::Connection, definition::AddonSpec, selector::Labels, verdict::Health};
+use crate::{Millis, api::Connection, definition::AddonSpec, selector::Labels, verdict::Health};
 
 #[derive(Clone, Debug, Default)]
 pub struct Survey<'a> {
+    /// When hubs last came back from a time in which none ran.
+    pub watched_since: Millis,
     pub addons: BTreeMap<&'a str, &'a AddonSpec>,
     pub clusters: HashMap<&'a str, ClusterSight<'a>>,
 }
@@ -16,7 +18,7 @@ pub struct ClusterSight<'a> {
     pub labels: &'a Labels,
     pub connection: Connection,
     /// Why it is not Connected.
-    pub message: &'a str,
+    pub message: String,
     /// Each addon that is not Healthy, or is stale. Read only while the cluster is Connected.
     pub troubles: Vec<Trouble<'a>>,
 }

@@ -41,6 +41,7 @@ struct Watch {
     addons: BTreeMap<String, AddonSpec>,
     labels: Labels,
     ledger: Ledger,
+    started: Millis,
     now: Millis,
 }
 
@@ -55,6 +56,7 @@ impl Watch {
             addons: [("web".into(), web)].into(),
             labels: [("owner".into(), "sites".into())].into(),
             ledger: Ledger::new(),
+            started: 0,
             now: 0,
         }
     }
@@ -66,10 +68,11 @@ impl Watch {
         let sight = |&(connection, trouble): &Seen| ClusterSight {
             labels: &self.labels,
             connection,
-            message: "the stream ended",
+            message: "the stream ended".into(),
             troubles: trouble.into_iter().collect(),
         };
         let survey = Survey {
+            watched_since: self.started,
             addons: self
                 .addons
                 .iter()
@@ -224,6 +227,18 @@ fn what_is_unseen_or_unsettled_has_neither_recovered_nor_failed() {
         watch.one(61, &[CRASHING]);
         let only = watch.one(300, &[unseen]);
         assert_eq!((&*only.name, only.status), (name, State::Firing));
+    }
+}
+
+#[test]
+fn time_in_which_no_hub_ran_neither_begins_nor_ends_an_alert() {
+    let mut watch = Watch::new();
+    for fleet in [CRASHING, WELL] {
+        watch.quiet(5, &[fleet]);
+        watch.now += 3_600_000;
+        watch.started = watch.now;
+        watch.quiet(60, &[fleet]);
+        watch.one(1, &[fleet]);
     }
 }
 

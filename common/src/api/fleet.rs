@@ -38,6 +38,8 @@ pub struct Fleet {
     pub addons: Vec<FleetAddon>,
     /// The clusters that the label selector matches, by their worst health.
     pub counts: Counts,
+    /// How many of those have a verdict that still stands but is not current.
+    pub stale: usize,
     /// How many clusters pass every filter.
     pub total: usize,
     /// The part of those that was asked for, worst first.

@@ -61,12 +61,14 @@ pub async fn get_fleet(
         Counts::default(),
         Vec::new(),
     );
+    let mut stale = 0;
     for cluster in fleet.selected(&selector) {
-        let mut own = Counts::default();
+        let (mut own, mut is_stale) = (Counts::default(), cluster.connection == Connection::Stale);
         for (column, addon) in addons.iter_mut().zip(columns.clone()) {
             if let Some(cell) = cluster.cell(addon) {
                 column.counts.add(cell.health);
                 own.add(cell.health);
+                is_stale |= cell.stale && cell.health != Health::Unknown;
             }
         }
         if only.is_some() && own.total() == 0 {
@@ -74,6 +76,7 @@ pub async fn get_fleet(
         }
         let health = cluster.health(own);
         counts.add(health);
+        stale += usize::from(is_stale);
         if healths.contains(&health) && cluster.record.name.to_lowercase().contains(&search) {
             let amiss = own.total() - own.get(Health::Healthy);
             rows.push((
@@ -111,6 +114,7 @@ pub async fn get_fleet(
     Ok(Json(Fleet {
         addons,
         counts,
+        stale,
         total: rows.len(),
         clusters: clusters.collect(),
         last_event_id,

@@ -49,7 +49,9 @@ fn router(hub: &Arc<Context>) -> Router {
     let open = OpenApiRouter::with_openapi(status::outline())
         .routes(routes!(status::alive))
         .routes(routes!(status::ready));
-    let about_the_hub = OpenApiRouter::new().routes(routes!(status::document));
+    let about_the_hub = OpenApiRouter::new()
+        .routes(routes!(status::document))
+        .routes(routes!(crate::metrics::scrape));
     let viewing = OpenApiRouter::new()
         .routes(routes!(definitions::list_addons))
         .routes(routes!(definitions::get_addon))
@@ -90,6 +92,7 @@ fn router(hub: &Arc<Context>) -> Router {
         .merge(guarded(administering, Role::Admin, true))
         .split_for_parts();
     router
+        .merge(crate::web::routes())
         .layer(Extension(Arc::new(document)))
         .layer(Extension(events::Places::default()))
         .layer(DefaultBodyLimit::max(REQUEST_BYTES))

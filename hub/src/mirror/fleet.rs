@@ -228,7 +228,14 @@ impl<'a> ClusterNow<'a> {
     }
 }
 
-impl Cell<'_> {
+impl<'a> Cell<'a> {
+    /// The message of the stored state, if that is what is shown.
+    pub fn judged_message(&self) -> Option<&'a str> {
+        self.state
+            .filter(|_| !self.unseen)
+            .map(|state| &*state.message)
+    }
+
     pub fn message(&self) -> String {
         match self.state {
             Some(state) if !self.unseen => state.message.to_string(),

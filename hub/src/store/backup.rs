@@ -27,6 +27,8 @@ const TABLES: &[(&str, &str)] = &[
     ("join_tokens", "hash, expires_at, body"),
     ("voided_keys", "hash, seq"),
     ("tokens", "name, hash, body"),
+    ("alerts", "topic, notice, body"),
+    ("outbox", "receiver, id, body"),
 ];
 const ROWS_PER_INSERT: usize = 512;
 

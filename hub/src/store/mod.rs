@@ -1,5 +1,6 @@
 //! Everything that a hub keeps, in SQLite or PostgreSQL.
 
+pub mod alerts;
 pub mod authorities;
 pub mod backup;
 pub mod batch;

@@ -23,6 +23,8 @@ pub struct Head {
     pub definitions_seq: i64,
     pub removals_seq: i64,
     pub trust_seq: i64,
+    pub alerts_seq: i64,
+    pub last_notice: i64,
     pub last_event: i64,
     /// Events up to this one may be gone.
     pub pruned_event: i64,

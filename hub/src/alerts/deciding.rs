@@ -1,0 +1,150 @@
+//! Reviews the fleet by the clock, and commits what follows from it.
+
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
+
+use tokio::{sync::watch, time::sleep};
+use vitals_common::{
+    alerts::{ClusterSight, Ledger, Review, Survey, Trouble, review},
+    api::Connection,
+    staleness::{Link, millis},
+    verdict::Health,
+};
+
+use crate::{
+    Context,
+    mirror::{ClusterNow, Fleet},
+    store::{
+        Durability, StoreError,
+        alerts::{ALERTING, LedgerChanges},
+    },
+};
+
+/// The stored ledger, with the commit that last changed it.
+type Known = Option<(i64, Ledger)>;
+
+pub(super) async fn run(hub: &Context, rounds: &watch::Sender<i64>) {
+    let every =
+        (hub.config.alerts.after / 10).clamp(Duration::from_millis(200), Duration::from_secs(5));
+    let (mut known, mut failing) = (None, false);
+    loop {
+        let lease = hub.writer.term().lease;
+        let outcome = round(hub, lease, &mut known).await;
+        match &outcome {
+            Ok(true) => _ = rounds.send_replace(lease),
+            Err(error) if !failing => tracing::warn!(%error, "cannot decide on alerts"),
+            Ok(false) | Err(_) => {}
+        }
+        failing = outcome.is_err();
+        sleep(every).await;
+    }
+}
+
+/// Whether this hub is on duty.
+async fn round(hub: &Context, lease: i64, known: &mut Known) -> Result<bool, StoreError> {
+    let mut tx = hub.store.write(Durability::Soft).await?;
+    let (on_duty, version) = (tx.claim(ALERTING, lease).await?, tx.head.alerts_seq);
+    tx.commit().await?;
+    let ledger = match known.take() {
+        _ if !on_duty => return Ok(false),
+        Some((seq, ledger)) if seq == version => ledger,
+        _ => hub.store.read().await?.alert_ledger().await?,
+    };
+    hub.mirror.sync().await?;
+    let Review {
+        ledger: next,
+        notices,
+    } = {
+        let fleet = hub.mirror.read();
+        review(
+            &ledger,
+            &survey(&fleet),
+            millis(hub.config.alerts.after),
+            fleet.moment.now,
+        )
+    };
+    let changes = LedgerChanges::between(&ledger, &next)?;
+    if changes.is_empty() {
+        *known = Some((version, next));
+        return Ok(true);
+    }
+
+    let durability = if notices.is_empty() {
+        Durability::Soft
+    } else {
+        Durability::Synced
+    };
+    let mut tx = hub.store.write(durability).await?;
+    // This hub may have stood still since the review, while another took over.
+    if tx.head.alerts_seq != version || !tx.claim(ALERTING, lease).await? {
+        return Ok(false);
+    }
+    tx.save_alerts(changes).await?;
+    let receivers: Vec<_> = hub
+        .alerting
+        .receivers
+        .iter()
+        .map(|receiver| receiver.key.as_str())
+        .collect();
+    let dropped = if notices.is_empty() {
+        0
+    } else {
+        tx.post_notices(&notices, &receivers).await?
+    };
+    let version = tx.seq;
+    tx.commit().await?;
+    *known = Some((version, next));
+
+    for notice in notices {
+        tracing::info!(status = ?notice.status, summary = notice.summary, "alert");
+    }
+    if dropped > 0 {
+        hub.alerting.dropped.fetch_add(dropped, Relaxed);
+        tracing::error!(
+            dropped,
+            "the outbox of alerts is full, so its oldest notices are lost"
+        );
+    }
+    Ok(true)
+}
+
+fn survey(fleet: &Fleet) -> Survey<'_> {
+    let clusters = fleet
+        .clusters()
+        .map(|cluster| (cluster.record.name.as_str(), sight(fleet, cluster)));
+    Survey {
+        watched_since: fleet.moment.head.resumed_at,
+        addons: fleet
+            .catalog
+            .addons
+            .iter()
+            .map(|addon| (&*addon.name, &addon.spec))
+            .collect(),
+        clusters: clusters.collect(),
+    }
+}
+
+fn sight<'a>(fleet: &'a Fleet, cluster: ClusterNow<'a>) -> ClusterSight<'a> {
+    let connection = match cluster.connection {
+        // It is recorded as lost only once its grace has run with a hub there to hear it.
+        Connection::Disconnected if cluster.record.link != Link::Lost => Connection::Stale,
+        connection => connection,
+    };
+    let cells = cluster
+        .cells()
+        .take_while(|_| connection == Connection::Connected);
+    let troubled = cells.filter(|(_, cell)| cell.stale || cell.health != Health::Healthy);
+    let troubles = troubled.map(|(addon, cell)| Trouble {
+        addon: &fleet.catalog.addons[addon].name,
+        health: cell.health,
+        reason: cell.reason,
+        subject: cell.subject,
+        message: cell.judged_message().unwrap_or_default(),
+        stale: cell.stale,
+    });
+    ClusterSight {
+        labels: cluster.labels,
+        connection,
+        message: cluster.message(),
+        troubles: troubles.collect(),
+    }
+}

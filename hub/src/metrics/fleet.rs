@@ -1,0 +1,175 @@
+//! The fleet's series. They grow with clusters plus addons, never with their product.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use vitals_common::{
+    api::{Connection, Counts},
+    verdict::Health,
+};
+
+use super::Scrape;
+use crate::mirror::Fleet;
+
+/// The most series of causes, and of addons that are not Healthy on a cluster.
+const CAP: usize = 1_000;
+const CONNECTIONS: [Connection; 4] = [
+    Connection::Connected,
+    Connection::Stale,
+    Connection::Disconnected,
+    Connection::NeverConnected,
+];
+
+/// Worst first, when sorted.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Cause<'a> {
+    health: Health,
+    addon: &'a str,
+    reason: &'a str,
+}
+
+pub fn describe(fleet: &Fleet, scrape: &mut Scrape) {
+    let addons = &fleet.catalog.addons;
+    let mut tallies = vec![(Counts::default(), 0_u32); addons.len()];
+    let mut causes: BTreeMap<Cause, Vec<&str>> = BTreeMap::new();
+    for cluster in fleet.clusters() {
+        // A cluster that is not heard is one fact, and its own series tells it.
+        let heard = matches!(
+            cluster.connection,
+            Connection::Connected | Connection::Stale
+        );
+        for (addon, cell) in cluster.cells() {
+            let (counts, stale) = &mut tallies[addon];
+            counts.add(cell.health);
+            *stale += u32::from(cell.stale);
+            if heard && cell.health != Health::Healthy {
+                let cause = Cause {
+                    health: cell.health,
+                    addon: &addons[addon].name,
+                    reason: cell.reason,
+                };
+                causes.entry(cause).or_default().push(&cluster.record.name);
+            }
+        }
+    }
+
+    let info = scrape.gauge("addon_info", "An addon, with its owner and runbook");
+    for addon in addons {
+        let [owner, runbook] = [&addon.spec.owner, &addon.spec.runbook]
+            .map(|text| text.as_deref().unwrap_or_default());
+        info.add(
+            [
+                ("addon", &addon.name),
+                ("owner", &owner),
+                ("runbook", &runbook),
+            ],
+            1,
+        );
+    }
+    let by_health = scrape.gauge("addon_clusters", "An addon's clusters, by health");
+    for (addon, (counts, _)) in addons.iter().zip(&tallies) {
+        for health in Health::ALL {
+            by_health.add(
+                [("addon", &addon.name), ("health", &health)],
+                counts.get(health),
+            );
+        }
+    }
+    let stale = scrape.gauge(
+        "addon_stale_clusters",
+        "An addon's clusters whose verdict is not current",
+    );
+    for (addon, &(_, count)) in addons.iter().zip(&tallies) {
+        stale.add([("addon", &addon.name)], count);
+    }
+    describe_causes(causes.into_iter().collect(), scrape);
+    describe_clusters(fleet, scrape);
+}
+
+fn describe_causes(mut causes: Vec<(Cause, Vec<&str>)>, scrape: &mut Scrape) {
+    causes.sort_by_key(|(cause, clusters)| (cause.health, Reverse(clusters.len())));
+    let sizes = scrape.gauge(
+        "addon_cause_clusters",
+        "An addon's clusters that are not Healthy, by reason",
+    );
+    for (
+        Cause {
+            health,
+            addon,
+            reason,
+        },
+        clusters,
+    ) in causes.iter().take(CAP)
+    {
+        sizes.add(
+            [("addon", addon), ("health", health), ("reason", reason)],
+            clusters.len() as f64,
+        );
+    }
+
+    // Small causes first, so that one on the whole fleet does not crowd out all the others.
+    causes.sort_by_key(|(cause, clusters)| (cause.health, clusters.len()));
+    let pairs = causes
+        .iter()
+        .flat_map(|(cause, clusters)| clusters.iter().map(move |cluster| (cause, cluster)));
+    let omitted = pairs.clone().count().saturating_sub(CAP);
+    let unhealthy = scrape.gauge("unhealthy", "An addon that is not Healthy on a cluster");
+    for (
+        Cause {
+            health,
+            addon,
+            reason,
+        },
+        cluster,
+    ) in pairs.take(CAP)
+    {
+        unhealthy.add(
+            [
+                ("addon", addon),
+                ("cluster", cluster),
+                ("health", health),
+                ("reason", reason),
+            ],
+            1,
+        );
+    }
+    scrape
+        .gauge(
+            "unhealthy_omitted",
+            "Series that the cap keeps out of vitals_unhealthy",
+        )
+        .is(omitted as f64);
+}
+
+fn describe_clusters(fleet: &Fleet, scrape: &mut Scrape) {
+    let clusters: Vec<_> = fleet.clusters().collect();
+    let totals = scrape.gauge("clusters", "Clusters, by their connection");
+    for state in CONNECTIONS {
+        let count = clusters
+            .iter()
+            .filter(|cluster| cluster.connection == state)
+            .count();
+        totals.add([("state", &format!("{state:?}"))], count as f64);
+    }
+    let states = scrape.gauge("cluster_connection", "The state of a cluster's connection");
+    for cluster in &clusters {
+        states.add(
+            [
+                ("cluster", &cluster.record.name),
+                ("state", &format!("{:?}", cluster.connection)),
+            ],
+            1,
+        );
+    }
+    let expiry = scrape.gauge(
+        "cluster_certificate_expiry_timestamp_seconds",
+        "When an agent's latest certificate ends",
+    );
+    for record in clusters.iter().map(|cluster| cluster.record) {
+        if let Some(identity) = &record.identity {
+            expiry.add(
+                [("cluster", &record.name)],
+                (identity.expires_at / 1000) as f64,
+            );
+        }
+    }
+}
