@@ -33,7 +33,8 @@ pub enum Level {
     Trace,
 }
 
-pub fn start(args: &Args) {
+/// With `audited`, no level hides the audit log.
+pub fn start(args: &Args, audited: bool) {
     // Libraries log each retry as an error, where Vitals says it once and with the cause.
     let (own, libraries) = match args.log_level.unwrap_or(Level::Info) {
         Level::Error => (LevelFilter::ERROR, LevelFilter::OFF),
@@ -45,7 +46,7 @@ pub fn start(args: &Args) {
     let filter = Targets::new()
         .with_default(libraries)
         .with_target("vitals", own)
-        .with_target("audit", own);
+        .with_target("audit", if audited { LevelFilter::INFO } else { own });
     let registry = tracing_subscriber::registry().with(filter);
     // Reporting a failed write would panic, since it goes to the same closed stream.
     let layer = fmt::layer()

@@ -101,7 +101,7 @@ impl Command {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    logging::start(&cli.logging);
+    logging::start(&cli.logging, matches!(cli.command, Command::Hub(_)));
     // It fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     match cli.command.run() {

@@ -16,11 +16,12 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 use utoipa::IntoParams;
-use vitals_common::api::Transition;
+use vitals_common::{api::Transition, selector::Selector};
 
 use super::{
     Hub,
     error::{ApiError, Result},
+    query::Selecting,
     guard::{bearer, catch_up, holder},
 };
 use crate::Context;
@@ -44,6 +45,7 @@ pub struct Filter {
 struct Reader {
     hub: Arc<Context>,
     filter: Filter,
+    selector: Selector,
     token: String,
     after: i64,
     last_event: watch::Receiver<i64>,
@@ -61,13 +63,14 @@ impl Default for Places {
 /// 5 s. An id that can no longer be resumed from gets a `reset`: read the fleet anew.
 #[utoipa::path(
     get, path = "/api/v1/events",
-    params(Filter, ("Last-Event-ID" = Option<i64>, Header, description = "Resumes after this event")),
+    params(Filter, Selecting, ("Last-Event-ID" = Option<i64>, Header, description = "Resumes after this event")),
     responses((status = OK, content_type = "text/event-stream", body = Transition))
 )]
 pub async fn stream_events(
     State(hub): Hub,
     Extension(places): Extension<Places>,
     Query(filter): Query<Filter>,
+    selecting: Query<Selecting>,
     headers: HeaderMap,
 ) -> Result<Sse<impl Stream<Item = std::result::Result<Event, Infallible>>>> {
     let full = || {
@@ -90,6 +93,7 @@ pub async fn stream_events(
     let reader = Reader {
         hub,
         filter,
+        selector: selecting.parse()?,
         token,
         after,
         last_event,
@@ -142,9 +146,15 @@ impl Reader {
                 .json_data(row)
                 .ok()
         };
+        let fleet = self.hub.mirror.read();
+        // A cluster that is gone has no labels to rule it out.
+        let selected = |row: &Transition| {
+            let cluster = fleet.cluster(&row.cluster);
+            cluster.is_none_or(|cluster| self.selector.matches(cluster.labels))
+        };
         transitions
             .iter()
-            .filter(|row| self.filter.keeps(row))
+            .filter(|row| self.filter.keeps(row) && selected(row))
             .map(event)
             .collect()
     }
