@@ -5,11 +5,13 @@ mod alerts;
 mod apply;
 mod backup;
 mod ca;
+mod check;
 mod client;
 mod collection;
 mod completions;
 mod crds;
 mod delete;
+mod derive;
 mod error;
 mod explain;
 mod flags;
@@ -73,6 +75,8 @@ enum Command {
     Restore(restore::Args),
     Crds(crds::Args),
     Agent(agent::Args),
+    Check(check::Args),
+    Derive(derive::Args),
     Completions(completions::Args),
 }
 
@@ -94,6 +98,8 @@ impl Command {
             Self::Restore(args) => restore::run(args),
             Self::Crds(args) => crds::run(args),
             Self::Agent(args) => agent::run(args),
+            Self::Check(args) => check::run(args),
+            Self::Derive(args) => derive::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

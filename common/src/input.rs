@@ -69,6 +69,10 @@ impl Document {
         }
     }
 
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
     /// Where the document begins, as `file:line`.
     pub fn place(&self) -> String {
         format!("{}:{}", self.file, self.lines.line)

@@ -2,7 +2,10 @@
 
 pub mod alerts;
 pub mod api;
+pub mod check;
+mod conventions;
 pub mod definition;
+pub mod derive;
 pub mod explain;
 pub mod extract;
 pub mod gate;
@@ -13,7 +16,9 @@ pub mod join_token;
 pub mod jsonpath;
 pub mod judge;
 pub mod limits;
+pub mod manifest;
 pub mod plan;
+mod rule;
 pub mod selector;
 pub mod staleness;
 pub mod text;

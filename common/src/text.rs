@@ -30,6 +30,11 @@ pub fn matches_pattern(pattern: &str, name: &str) -> bool {
         .is_some()
 }
 
+/// Whether `word` is one of the words in `list`, which spaces part.
+pub(crate) fn is_listed(list: &str, word: &str) -> bool {
+    list.split_ascii_whitespace().any(|listed| listed == word)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

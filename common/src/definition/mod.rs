@@ -7,4 +7,4 @@ mod validate;
 pub use parse::parse;
 pub use types::*;
 pub use validate::check_name;
-pub(crate) use validate::{Fault, validate};
+pub(crate) use validate::{Fault, validate, validate_probe};

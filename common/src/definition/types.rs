@@ -141,6 +141,9 @@ pub struct Case {
     /// CEL over `metadata`, `spec` and `status`. Left out, the case always matches.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub when: Option<String>,
+    /// A condition that the status must have, such as `Ready=False`. It gives the reason and the message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
     pub health: Health,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -150,6 +153,9 @@ pub struct Case {
     /// The resource still serves, though it is not Healthy.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub available: bool,
+    /// The fault often passes by itself, so it is Progressing until it has lasted the tolerance.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub transient: bool,
 }
 
 impl Definition {

@@ -6,6 +6,7 @@ use super::{AddonSpec, CLUSTER_LABEL, Definition, HealthRuleSpec, Probe, Span, S
 use crate::{
     jsonpath::JsonPath,
     limits,
+    rule::Rule,
     selector::{self, Selector},
     text,
 };
@@ -100,7 +101,7 @@ fn addon(spec: &AddonSpec) -> Result<(), Fault> {
     let count = format!("an addon has from 1 to {most} probes");
     Fault::unless((1..=most).contains(&spec.probes.len()), "probes", count)?;
     (spec.probes.iter().enumerate()).try_for_each(|(index, each)| {
-        probe(each).map_err(|fault| fault.within(&format!("probes[{index}]")))
+        validate_probe(each).map_err(|fault| fault.within(&format!("probes[{index}]")))
     })
 }
 
@@ -122,7 +123,7 @@ fn type_name(field: &str, name: &str) -> Result<(), Fault> {
     Fault::unless(holds, field, message)
 }
 
-fn probe(probe: &Probe) -> Result<(), Fault> {
+pub(crate) fn validate_probe(probe: &Probe) -> Result<(), Fault> {
     probe.group.as_deref().map_or(Ok(()), group)?;
     match (&probe.resource, &probe.kind) {
         (Some(_), Some(_)) => Err(Fault::new("kind", "give `resource` or `kind`, not both")),
@@ -176,5 +177,6 @@ fn feedback(probe: &Probe) -> Result<(), Fault> {
 
 fn health_rule(spec: &HealthRuleSpec) -> Result<(), Fault> {
     group(&spec.group)?;
-    type_name("kind", &spec.kind)
+    type_name("kind", &spec.kind)?;
+    Rule::compile(spec).map(drop)
 }

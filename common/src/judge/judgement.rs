@@ -91,6 +91,11 @@ impl Judgement {
         self
     }
 
+    /// Worst first, and then in a fixed order.
+    pub(crate) fn rank(&self) -> (Health, &str, &str) {
+        (self.health, self.reason(), self.message())
+    }
+
     pub(crate) fn detail(&self) -> Option<&Detail> {
         self.detail.as_deref()
     }

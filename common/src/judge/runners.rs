@@ -28,17 +28,22 @@ pub fn workload(shape: Shape, feedback: &Feedback) -> Judgement {
     let judgement = judgement.standing(counts.serves(), counts.wanted_version_serves());
     judgement.with(|detail| {
         detail.shortfall = (!counts.serves()).then(|| ready_pods(&counts));
-        // Until the new generation is observed, the counts are the last one's highs.
-        let current = |count| if counts.observed { count } else { 0 };
-        detail.progress = Progress {
-            generation: feedback.number(name::GENERATION).unwrap_or(0),
-            updated: current(counts.updated),
-            available: current(counts.available),
-        };
+        detail.progress = progress(shape, feedback);
         let faultless =
             detail.transient || matches!(health, Health::Progressing | Health::Suspended);
         detail.partly_serving = shape == Shape::DaemonSet && counts.ready > 0 && faultless;
     })
+}
+
+pub fn progress(shape: Shape, feedback: &Feedback) -> Progress {
+    // Until the new generation is observed, the counts are the last one's highs.
+    let counts = Counts::read(shape, feedback).filter(|counts| counts.observed);
+    let (updated, available) = counts.map_or((0, 0), |counts| (counts.updated, counts.available));
+    Progress {
+        generation: feedback.number(name::GENERATION).unwrap_or(0),
+        updated,
+        available,
+    }
 }
 
 fn unsettled(counts: &Counts) -> Judgement {

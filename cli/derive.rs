@@ -1,0 +1,121 @@
+//! `vitals derive`
+
+use std::path::PathBuf;
+
+use vitals_common::{
+    definition::{self, API_VERSION, Definition, Spec},
+    derive::{self, Options},
+    manifest::Manifest,
+};
+
+use crate::{
+    check::{about, manifests},
+    error::{Error, Result},
+    input::{self, Source},
+    output::{self, Format},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  helm template web ./chart -n web | vitals derive --name web -n web | vitals apply -f -
+  kubectl kustomize overlays/prod | vitals derive --name web
+  vitals derive -f manifestwork.yaml --name web
+  vitals derive --rbac -f addon.yaml | kubectl apply -f -      Let agents read what the addon probes";
+
+/// Print the Addon for rendered manifests, or the role that an addon's probes need
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Manifests or a ManifestWork, or with --rbac Addons too: a file, a directory, or `-` for standard input
+    #[arg(
+        short = 'f',
+        long = "file",
+        visible_alias = "filename",
+        value_name = "FILE",
+        default_value = "-"
+    )]
+    files: Vec<PathBuf>,
+    /// The addon's name
+    #[arg(long, value_name = "ADDON", value_parser = name, required_unless_present = "rbac")]
+    name: Option<String>,
+    /// The namespace of objects that name none. Without it they are looked for in every namespace
+    #[arg(short, long, value_parser = name)]
+    namespace: Option<String>,
+    /// Also probe Services, ConfigMaps and Kubernetes' other own kinds, but never Secrets or RBAC
+    #[arg(long)]
+    all_kinds: bool,
+    /// Print a ClusterRole, which the agent's role takes in, in place of the Addon
+    #[arg(long)]
+    rbac: bool,
+    #[command(flatten)]
+    output: output::Args,
+}
+
+fn name(written: &str) -> Result<String, String> {
+    definition::check_name(written).map(|()| written.into())
+}
+
+pub fn run(args: Args) -> Result {
+    let sources = input::read_all(&args.files)?;
+    let objects = manifests(&sources)?;
+    let group = API_VERSION.split('/').next();
+    let has_addons = (objects.iter())
+        .any(|object| Some(&*object.id.group) == group && object.id.kind == "Addon");
+    let addons = match args.rbac && has_addons {
+        true => given_addons(&sources, &objects)?,
+        false => vec![derived_addon(&args, &sources, &objects)?],
+    };
+    if !args.rbac {
+        return print(&args, &addons);
+    }
+    let roles = addons.iter().filter_map(|addon| match &addon.spec {
+        Spec::Addon(spec) => Some(derive::cluster_role(
+            &addon.metadata.name,
+            &spec.probes,
+            &objects,
+        )),
+        _ => None,
+    });
+    print(&args, &roles.collect::<Vec<_>>())
+}
+
+fn derived_addon(args: &Args, sources: &[Source], objects: &[Manifest]) -> Result<Definition> {
+    let name = args.name.as_deref();
+    let name = name.ok_or_else(|| about(sources, "there is no Addon, so --name is needed"))?;
+    let options = Options {
+        namespace: args.namespace.as_deref(),
+        all_kinds: args.all_kinds,
+    };
+    derive::addon(name, objects, options).map_err(|error| match error {
+        derive::Error::Input(error) => Error::usage(error),
+        other => about(sources, other),
+    })
+}
+
+/// The definitions of each file that has an Addon. Other files may hold the CRDs of their kinds.
+fn given_addons(sources: &[Source], objects: &[Manifest]) -> Result<Vec<Definition>> {
+    let mut definitions = Vec::new();
+    for source in sources {
+        let is_addon =
+            |object: &Manifest| object.id.kind == "Addon" && object.document.file() == source.name;
+        if objects.iter().any(is_addon) {
+            definitions
+                .extend(definition::parse(&source.name, &source.text).map_err(Error::usage)?);
+        }
+    }
+    Ok(definitions)
+}
+
+fn print(args: &Args, documents: &[impl serde::Serialize]) -> Result {
+    output::print(&match (args.output.output, documents) {
+        (Format::Json, [one]) => output::json(one)?,
+        (Format::Json, items) => {
+            output::json(&serde_json::json!({"apiVersion": "v1", "kind": "List", "items": items}))?
+        }
+        _ => documents
+            .iter()
+            .map(output::yaml)
+            .collect::<Result<Vec<_>>>()?
+            .join("---\n"),
+    })
+}

@@ -1,0 +1,62 @@
+# Certificates, secrets and policies.
+# Where no case matches, conventions decide.
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: certificate.cert-manager.io}
+spec:
+  group: cert-manager.io
+  kind: Certificate
+  cases:
+    - condition: Issuing=True
+      when: status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+      health: Progressing
+      available: true
+    - {condition: Issuing=True, health: Progressing}
+    - condition: Issuing=False
+      when: status.conditions.exists(c, c.type == 'Issuing' && c.reason == 'Failed') && status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
+      health: Degraded
+      reason: RenewalFailed
+      available: true
+    - {condition: Ready=False, health: Degraded}
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: policy.policy.open-cluster-management.io}
+spec:
+  group: policy.open-cluster-management.io
+  kind: Policy
+  cases:
+    - {when: spec.disabled, health: Healthy, reason: Disabled, message: "'it is disabled, so it asks for nothing'"}
+    - when: has(status.placement) && !has(status.compliant) && !has(status.status)
+      health: Healthy
+      reason: NoClusters
+      message: "'its placement selects no cluster'"
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: configurationpolicy.policy.open-cluster-management.io}
+spec:
+  group: policy.open-cluster-management.io
+  kind: ConfigurationPolicy
+  cases:
+    - {when: status.lastEvaluatedGeneration < metadata.generation, health: Progressing, reason: NotObserved, message: "'the latest change has not been evaluated'"}
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: operatorpolicy.policy.open-cluster-management.io}
+spec:
+  group: policy.open-cluster-management.io
+  kind: OperatorPolicy
+  cases:
+    - {when: "!status.conditions.exists(c, c.type == 'Compliant')", health: Progressing, reason: NotObserved, message: "'it has not been evaluated whole'"}
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: constrainttemplate.templates.gatekeeper.sh}
+spec:
+  group: templates.gatekeeper.sh
+  kind: ConstraintTemplate
+  cases:
+    - {when: "status.byPod.exists(p, has(p.errors))", health: Degraded, reason: CompileError, message: "'its policy does not compile'"}
+    - {when: status.created, health: Healthy, reason: Created, message: "'its CRD exists'"}

@@ -1,0 +1,244 @@
+//! From rendered manifests to the Addon that watches them, and to the role that its probes need.
+
+mod kinds;
+mod role;
+
+use std::collections::BTreeMap;
+
+pub use role::{AGGREGATION_LABEL, cluster_role};
+use serde_json::Value;
+
+use self::kinds::Kinds;
+use crate::{
+    definition::{self, AddonSpec, Definition, FeedbackPath, Metadata, Probe, Spec},
+    extract::read::{items, str_of},
+    input::InputError,
+    manifest::{self, Manifest},
+    verdict::ResourceId,
+    workload::{self, Family},
+};
+
+/// An object with one of these is not there for as long as the addon is.
+const PASSING: [&str; 3] = [
+    "helm.sh/hook",
+    "argocd.argoproj.io/hook",
+    "config.kubernetes.io/local-config",
+];
+const OCM_GROUP: &str = "work.open-cluster-management.io";
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options<'a> {
+    /// For objects that name none.
+    pub namespace: Option<&'a str>,
+    /// Probe Services, ConfigMaps and Kubernetes' other own kinds too.
+    pub all_kinds: bool,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    #[error("there is no workload or custom resource to probe")]
+    NothingToProbe,
+    #[error("the Addon would not be valid: {0}")]
+    Invalid(String),
+}
+
+/// An Addon with a probe for each workload, Job and custom resource in `manifests`.
+pub fn addon(name: &str, manifests: &[Manifest], options: Options) -> Result<Definition, Error> {
+    let mut derivation = Derivation {
+        kinds: Kinds::of(manifests),
+        options,
+        probes: BTreeMap::new(),
+    };
+    for Manifest { id, document } in manifests {
+        let object = &document.value;
+        let added = match (id.group.as_str(), id.kind.as_str()) {
+            (OCM_GROUP, "ManifestWork") => derivation.add_work(&object["spec"], "spec"),
+            (OCM_GROUP, "ManifestWorkReplicaSet") => {
+                let work = &object["spec"]["manifestWorkTemplate"];
+                derivation.add_work(work, "spec.manifestWorkTemplate")
+            }
+            _ => derivation.add(id, object, false),
+        };
+        added.map_err(|fault| document.error(&fault.field, fault.message))?;
+    }
+    if derivation.probes.is_empty() {
+        return Err(Error::NothingToProbe);
+    }
+    let addon = Definition {
+        metadata: Metadata {
+            name: name.into(),
+            ..Metadata::default()
+        },
+        spec: Spec::Addon(AddonSpec {
+            probes: derivation.probes.into_values().collect(),
+            ..AddonSpec::default()
+        }),
+    };
+    definition::validate(&addon)
+        .map_err(|fault| Error::Invalid(format!("{}: {}", fault.field, fault.message)))?;
+    Ok(addon)
+}
+
+struct Derivation<'a> {
+    kinds: Kinds,
+    options: Options<'a>,
+    /// By group, plural, namespace and name.
+    probes: BTreeMap<[String; 4], Probe>,
+}
+
+impl Derivation<'_> {
+    /// `asked_for` is whether a ManifestWork wants feedback of it.
+    fn add(
+        &mut self,
+        id: &ResourceId,
+        object: &Value,
+        asked_for: bool,
+    ) -> Result<(), definition::Fault> {
+        let (group, kind, metadata) = (id.group.as_str(), id.kind.as_str(), &object["metadata"]);
+        let runs_pods =
+            Family::of(group, kind) != Family::Other || (group, kind) == ("batch", "CronJob");
+        let wanted = runs_pods || kinds::is_custom(group) || self.options.all_kinds || asked_for;
+        let passing = PASSING
+            .iter()
+            .any(|key| !metadata["annotations"][key].is_null());
+        let owned = runs_pods
+            && matches!(kind, "ReplicaSet" | "Pod")
+            && !items(&metadata["ownerReferences"]).is_empty();
+        let resource = self.kinds.plural(group, kind);
+        if !wanted || passing || owned || is_off_limits(group, &resource) {
+            return Ok(());
+        }
+        let name = match (id.name.as_str(), str_of(&metadata["generateName"])) {
+            ("", "") => return Err(definition::Fault::new("metadata.name", "it is required")),
+            ("", prefix) => format!("{prefix}*"),
+            (name, _) => name.into(),
+        };
+        let namespace = match id.namespace.as_str() {
+            _ if self.kinds.is_cluster_scoped(group, kind) => "",
+            "" => self.options.namespace.unwrap_or(""),
+            namespace => namespace,
+        };
+        let key = [group, &resource, namespace, &name].map(String::from);
+        let mut probe = probe(&key);
+        // A plural is only a guess, so the agent resolves every kind whose plural is not certain.
+        if !workload::KINDS
+            .iter()
+            .any(|known| (known.group, known.kind) == (group, kind))
+        {
+            (probe.resource, probe.kind) = (None, Some(kind.into()));
+        }
+        probe.optional = kind == "Job" && !object["spec"]["ttlSecondsAfterFinished"].is_null();
+        definition::validate_probe(&probe).map_err(|fault| match fault.field.as_str() {
+            "group" => definition::Fault::new("apiVersion", fault.message),
+            "kind" => fault,
+            _ => fault.within("metadata"),
+        })?;
+        self.probes.entry(key).or_insert(probe);
+        Ok(())
+    }
+
+    /// `work` is the spec of a ManifestWork, and `place` its path in the document.
+    fn add_work(&mut self, work: &Value, place: &str) -> Result<(), definition::Fault> {
+        let configs = items(&work["manifestConfigs"]);
+        let mut embedded = Vec::new();
+        for (index, object) in items(&work["workload"]["manifests"]).iter().enumerate() {
+            let place = format!("{place}.workload.manifests[{index}]");
+            let id = manifest::identify(object).map_err(|field| {
+                definition::Fault::new(field, "it is required, as text").within(&place)
+            })?;
+            self.kinds.note(&id, object);
+            embedded.push((place, id, object));
+        }
+        for (place, id, object) in &embedded {
+            let key = [
+                &id.group,
+                &self.kinds.plural(&id.group, &id.kind),
+                &id.namespace,
+                &id.name,
+            ]
+            .map(String::clone);
+            let asked_for = configs
+                .iter()
+                .any(|config| covers(&identifier(config), &key));
+            self.add(id, object, asked_for)
+                .map_err(|fault| fault.within(place))?;
+        }
+        for (index, config) in configs.iter().enumerate() {
+            self.add_feedback(config).map_err(|fault| {
+                let place = format!("{place}.manifestConfigs[{index}]");
+                definition::Fault::new(place, format!("{}: {}", fault.field, fault.message))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn add_feedback(&mut self, config: &Value) -> Result<(), definition::Fault> {
+        let wanted = identifier(config);
+        let paths = items(&config["feedbackRules"])
+            .iter()
+            .flat_map(|rule| items(&rule["jsonPaths"]));
+        let paths: Vec<_> = paths.collect();
+        if paths.is_empty() || is_off_limits(&wanted[0], &wanted[1]) {
+            return Ok(());
+        }
+        if !self.probes.keys().any(|key| covers(&wanted, key)) {
+            self.probes.insert(wanted.clone(), probe(&wanted));
+        }
+        for (_, probe) in self
+            .probes
+            .iter_mut()
+            .filter(|(key, _)| covers(&wanted, key))
+        {
+            for path in &paths {
+                let name = str_of(&path["name"]);
+                // OCM may give a name once for each API version.
+                if !probe.feedback.iter().any(|known| known.name == name) {
+                    let json_path = str_of(&path["path"]).into();
+                    probe.feedback.push(FeedbackPath {
+                        name: name.into(),
+                        json_path,
+                    });
+                }
+            }
+            definition::validate_probe(probe)?;
+        }
+        Ok(())
+    }
+}
+
+fn is_off_limits(group: &str, resource: &str) -> bool {
+    matches!(
+        (group, resource),
+        ("", "secrets" | "serviceaccounts")
+            | ("rbac.authorization.k8s.io" | "kustomize.config.k8s.io", _)
+    )
+}
+
+fn identifier(config: &Value) -> [String; 4] {
+    ["group", "resource", "namespace", "name"]
+        .map(|field| str_of(&config["resourceIdentifier"][field]).into())
+}
+
+/// OCM lets an identifier hold `*`.
+fn covers(identifier: &[String; 4], key: &[String; 4]) -> bool {
+    let mut parts = identifier.iter().zip(key).enumerate();
+    parts.all(|(index, (pattern, part))| {
+        let any_namespace = index == 2 && pattern.is_empty();
+        any_namespace || crate::text::matches_pattern(pattern, part)
+    })
+}
+
+fn probe(key: &[String; 4]) -> Probe {
+    let [group, resource, namespace, name] = key
+        .clone()
+        .map(|part| Some(part).filter(|part| !part.is_empty()));
+    Probe {
+        group,
+        resource,
+        namespace,
+        name,
+        ..Probe::default()
+    }
+}

@@ -1,0 +1,72 @@
+//! Kubernetes objects in files, as `check` and `derive` take them.
+
+use serde_json::Value;
+
+use crate::{
+    extract::read::{items, str_of},
+    input::{self, Document, InputError, RepeatedKeys},
+    verdict::ResourceId,
+    workload,
+};
+
+#[derive(Debug)]
+pub struct Manifest {
+    pub id: ResourceId,
+    pub document: Document,
+}
+
+/// Every object in `text`. It may hold none.
+pub fn parse(file: &str, text: &str) -> Result<Vec<Manifest>, InputError> {
+    let documents = input::documents(file, text, RepeatedKeys::LastWins)?;
+    let manifests = documents.into_iter().map(|mut document| {
+        let id = identify(&document.value).map_err(|field| {
+            document.error(
+                field,
+                "it is required, as text: this is not a Kubernetes object",
+            )
+        })?;
+        document.value["kind"] = id.kind.as_str().into();
+        Ok(Manifest { id, document })
+    });
+    manifests.collect()
+}
+
+/// Fails with the field that is lacking.
+pub(crate) fn identify(object: &Value) -> Result<ResourceId, &'static str> {
+    let required = |field| {
+        let word = object[field].as_str().map(str::trim);
+        word.filter(|word| !word.is_empty()).ok_or(field)
+    };
+    let (api_version, kind) = (required("apiVersion")?, required("kind")?);
+    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    let others = ["Job", "Pod", "ReplicaSet", "Secret", "ConfigMap"];
+    let mut known = workload::KINDS.iter().map(|known| known.kind).chain(others);
+    let name = |field: &str| match &object["metadata"][field] {
+        Value::Number(digits) => digits.to_string(),
+        other => str_of(other).into(),
+    };
+    Ok(ResourceId {
+        group: group.to_ascii_lowercase(),
+        kind: known
+            .find(|known| known.eq_ignore_ascii_case(kind))
+            .unwrap_or(kind)
+            .into(),
+        namespace: name("namespace"),
+        name: name("name"),
+    })
+}
+
+/// The group and kind that `object` defines, if it is a CRD.
+pub(crate) fn defined_kind<'a>(id: &ResourceId, object: &'a Value) -> Option<(&'a str, &'a str)> {
+    let spec = &object["spec"];
+    (id.group == "apiextensions.k8s.io" && id.kind == "CustomResourceDefinition")
+        .then(|| (str_of(&spec["group"]), str_of(&spec["names"]["kind"])))
+}
+
+/// Whether a CRD gives its kind a status, as a subresource or in its schema.
+pub fn defines_status(crd: &Value) -> bool {
+    items(&crd["spec"]["versions"]).iter().any(|version| {
+        let schema = &version["schema"]["openAPIV3Schema"];
+        version["subresources"]["status"].is_object() || schema["properties"]["status"].is_object()
+    })
+}
