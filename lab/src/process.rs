@@ -256,7 +256,8 @@ impl State {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        if std::thread::panicking() {
+        // A control plane is started on another thread, and its logs would bury the test's own.
+        if std::thread::panicking() && LOGS.with_borrow(|logs| logs.contains(&self.log)) {
             eprintln!("{}", tail(&self.log));
         }
         let _ = self.kill();

@@ -112,7 +112,7 @@ async fn the_charts_install_and_upgrade_with_roles_that_are_enough() -> Result<(
     let token = cli(&config, &["join-token", "edge"], "").await?.success()?;
     spoke
         .helm(
-            &["install", "main"],
+            &["install", "vitals-agent"],
             "vitals-agent",
             &json!({"join": {"token": token}}),
         )
@@ -159,7 +159,7 @@ async fn the_charts_install_and_upgrade_with_roles_that_are_enough() -> Result<(
         let names = [
             "main-vitals-hub-admin",
             "main-vitals-hub-tls",
-            "main-vitals-agent-identity",
+            "vitals-agent-identity",
         ];
         futures::future::try_join_all(names.map(|name| spoke.secret(name))).await
     };
@@ -170,10 +170,10 @@ async fn the_charts_install_and_upgrade_with_roles_that_are_enough() -> Result<(
         .helm(&["upgrade", "main"], "vitals-hub", &hub_values)
         .await?;
     spoke
-        .helm(&["upgrade", "main"], "vitals-agent", &json!({}))
+        .helm(&["upgrade", "vitals-agent"], "vitals-agent", &json!({}))
         .await?;
     assert!(before == kept().await?, "an upgrade changed a Secret");
-    assert!(spoke.secret("main-vitals-agent-join").await.is_err());
+    assert!(spoke.secret("vitals-agent-join").await.is_err());
 
     let hub = spoke.run_pod(&vitals(), &hub_pod, &claims).await?;
     balancer.retarget(&[hub.ports["agents"].address()]);
@@ -196,10 +196,10 @@ async fn the_agents_role_is_narrow_and_grows_by_aggregation(
         ("list", "", "secrets", ""),
         ("create", "", "secrets", ""),
         ("get", "", "secrets", "main-vitals-hub-admin"),
-        ("patch", "apps", "deployments", "main-vitals-agent"),
+        ("patch", "apps", "deployments", "vitals-agent"),
     ] {
         let review = json!({"spec": {
-            "user": "system:serviceaccount:vitals:main-vitals-agent",
+            "user": "system:serviceaccount:vitals:vitals-agent",
             "resourceAttributes": {"namespace": "vitals", "verb": verb, "group": group, "resource": resource, "name": name},
         }});
         let answer = spoke
