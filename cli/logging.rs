@@ -12,7 +12,7 @@ pub struct Args {
     #[arg(long, global = true, env = "VITALS_LOG_FORMAT", value_name = "FORMAT")]
     #[arg(default_value = "text", ignore_case = true)]
     pub log_format: Format,
-    /// The least severe level to log [default: info; warn for `up`]
+    /// The least severe level to log [default: info; error for `up`]
     #[arg(long, global = true, env = "VITALS_LOG_LEVEL", value_name = "LEVEL")]
     #[arg(ignore_case = true)]
     pub log_level: Option<Level>,
@@ -34,9 +34,9 @@ pub enum Level {
 }
 
 /// With `audited`, no level hides the audit log.
-pub fn start(args: &Args, audited: bool) {
+pub fn start(args: &Args, usual_level: Level, audited: bool) {
     // Libraries log each retry as an error, where Vitals says it once and with the cause.
-    let (own, libraries) = match args.log_level.unwrap_or(Level::Info) {
+    let (own, libraries) = match args.log_level.unwrap_or(usual_level) {
         Level::Error => (LevelFilter::ERROR, LevelFilter::OFF),
         Level::Warn => (LevelFilter::WARN, LevelFilter::OFF),
         Level::Info => (LevelFilter::INFO, LevelFilter::OFF),

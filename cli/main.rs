@@ -9,9 +9,11 @@ mod check;
 mod client;
 mod collection;
 mod completions;
+mod contexts;
 mod crds;
 mod delete;
 mod derive;
+mod discover;
 mod error;
 mod explain;
 mod flags;
@@ -25,7 +27,9 @@ mod output;
 mod restore;
 mod runtime;
 mod status;
+mod survey;
 mod token;
+mod up;
 mod wait;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -60,6 +64,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Up(up::Args),
     Status(status::Args),
     Explain(explain::Args),
     Wait(wait::Args),
@@ -67,6 +72,7 @@ enum Command {
     Apply(apply::Args),
     Get(get::Args),
     Delete(delete::Args),
+    Discover(discover::Args),
     JoinToken(join_token::Args),
     Hub(Box<hub::Args>),
     Token(token::Args),
@@ -83,6 +89,7 @@ enum Command {
 impl Command {
     fn run(self) -> Result {
         match self {
+            Self::Up(args) => up::run(args),
             Self::Status(args) => status::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Wait(args) => wait::run(args),
@@ -90,6 +97,7 @@ impl Command {
             Self::Apply(args) => apply::run(args),
             Self::Get(args) => get::run(args),
             Self::Delete(args) => delete::run(args),
+            Self::Discover(args) => discover::run(args),
             Self::JoinToken(args) => join_token::run(args),
             Self::Hub(args) => hub::run(*args),
             Self::Token(args) => token::run(args),
@@ -107,7 +115,13 @@ impl Command {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    logging::start(&cli.logging, matches!(cli.command, Command::Hub(_)));
+    let usual_level = match cli.command {
+        // It tells of each cluster in its own words.
+        Command::Up(_) => logging::Level::Error,
+        _ => logging::Level::Info,
+    };
+    let audited = matches!(cli.command, Command::Hub(_));
+    logging::start(&cli.logging, usual_level, audited);
     // It fails only if a provider is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     match cli.command.run() {

@@ -6,6 +6,7 @@ pub mod check;
 mod conventions;
 pub mod definition;
 pub mod derive;
+pub mod discover;
 pub mod explain;
 pub mod extract;
 pub mod gate;

@@ -1,0 +1,114 @@
+//! `vitals discover`
+
+use std::{collections::BTreeMap, time::Duration};
+
+use futures::future::join_all;
+use tokio::time::timeout;
+use vitals_common::{
+    api::Page,
+    discover::{self, Survey},
+};
+
+use crate::{
+    contexts::{self, Context, Unnamed},
+    error::{Error, Result},
+    flags,
+    output::{self, Format},
+    runtime, survey,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  vitals discover > addons.yaml                 The current context
+  vitals discover --all-contexts                Each addon names the clusters that have it
+  vitals discover -n ingress | vitals apply -f -
+
+Workloads are grouped by Helm release, Argo CD or Flux owner, app.kubernetes.io labels, or else namespace.";
+
+/// Print an Addon for each release that is found on a cluster
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    contexts: contexts::Args,
+    /// Look at every context, and not the current one alone
+    #[arg(long, env = "VITALS_ALL_CONTEXTS", conflicts_with = "contexts")]
+    all_contexts: bool,
+    /// Only the workloads in this namespace
+    #[arg(short, long, value_parser = flags::name)]
+    namespace: Option<String>,
+    /// How long each cluster may take, with its credential plugin
+    #[arg(
+        long,
+        env = "VITALS_TIMEOUT",
+        value_name = "DURATION",
+        default_value = "30s"
+    )]
+    #[arg(value_parser = flags::duration)]
+    timeout: Duration,
+    #[command(flatten)]
+    output: output::Args,
+}
+
+pub fn run(args: Args) -> Result {
+    let unnamed = if args.all_contexts {
+        Unnamed::All
+    } else {
+        Unnamed::Current
+    };
+    let surveys: BTreeMap<_, _> = runtime::on_this_thread(async {
+        let contexts = args.contexts.load(unnamed).await?;
+        let surveys = join_all(contexts.iter().map(|context| args.survey(context))).await;
+        Ok(contexts
+            .into_iter()
+            .map(|context| context.cluster)
+            .zip(surveys)
+            .collect())
+    })?;
+
+    let failures = surveys.iter().filter_map(|(cluster, survey)| {
+        Some(format!(
+            "{cluster}: {}",
+            output::plain(survey.as_ref().err()?)
+        ))
+    });
+    let failures: Vec<_> = failures.collect();
+    if failures.len() == surveys.len() {
+        return Err(Error::Unreachable(failures.join("\n")));
+    }
+    for failure in failures {
+        output::note(&format!(
+            "warning: every addon is taken to apply to {failure}"
+        ));
+    }
+
+    let fleet = surveys
+        .into_iter()
+        .map(|(cluster, survey)| (cluster, survey.ok()));
+    let items = discover::addons(&fleet.collect());
+    if items.is_empty() {
+        output::note("No workload found.");
+    }
+    if args.output.output == Format::Json {
+        let r#continue = None;
+        return output::print(&output::json(&Page { items, r#continue })?);
+    }
+    let documents = items.iter().map(output::yaml).collect::<Result<Vec<_>>>()?;
+    output::print(&documents.join("---\n"))
+}
+
+impl Args {
+    async fn survey(&self, context: &Context) -> Result<Survey, String> {
+        let surveying = async {
+            let client = survey::connect(&context.config).await?;
+            survey::survey(&client, self.namespace.as_deref()).await
+        };
+        let late = |_| {
+            Err(format!(
+                "no answer in {}",
+                humantime::format_duration(self.timeout)
+            ))
+        };
+        timeout(self.timeout, surveying).await.unwrap_or_else(late)
+    }
+}

@@ -1,0 +1,156 @@
+//! One context of `up`: its survey, and its agent.
+
+use std::{convert::Infallible, path::PathBuf, sync::Arc, time::Duration};
+
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+use vitals_agent::IdentityStore;
+use vitals_common::{
+    api::{JoinTokenRequest, JoinTokenView},
+    join_token::JoinToken,
+};
+
+use super::catalogue::Catalogue;
+use crate::{
+    VERSION,
+    client::Client,
+    contexts::Context,
+    error::{Error, Result},
+    output, survey,
+};
+
+/// A survey that takes this long is said to be slow, and goes on.
+const SLOW: Duration = Duration::from_secs(5);
+/// A failed survey is tried again after the first, and then ever more seldom, since each try may
+/// run a credential plugin. The second is also how soon a new workload is found.
+const PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(60)];
+
+pub struct Member {
+    pub context: Context,
+    pub client: Arc<Client>,
+    /// None where a file gives the addons.
+    pub catalogue: Option<Arc<Catalogue>>,
+    pub state_dir: PathBuf,
+}
+
+/// Whether the cluster's addons are known yet, or why not.
+type Surveyed = Result<(), String>;
+
+impl Member {
+    pub async fn run(self) -> Result {
+        let request = JoinTokenRequest {
+            cluster: self.context.cluster.clone(),
+            ..JoinTokenRequest::default()
+        };
+        let made: JoinTokenView = self
+            .client
+            .post(&["join-tokens"])
+            .json(&request)
+            .fetch()
+            .await?;
+        let token = made
+            .token
+            .unwrap_or_default()
+            .parse()
+            .map_err(Error::failed)?;
+        let Some(catalogue) = &self.catalogue else {
+            self.agent(&token, Ok(())).await;
+            return Ok(());
+        };
+        let (progress, surveyed) = watch::channel(None);
+        tokio::select! {
+            never = self.keep_surveying(catalogue, &progress) => match never {},
+            () = self.keep_reporting(&token, surveyed) => Ok(()),
+        }
+    }
+
+    /// Until its survey is in, a cluster has every addon, and would be Missing those that it lacks.
+    /// So until then its agent reads nothing, and only tells the hub why.
+    async fn keep_reporting(
+        &self,
+        token: &JoinToken,
+        mut surveyed: watch::Receiver<Option<Surveyed>>,
+    ) {
+        let _ = surveyed.changed().await;
+        loop {
+            let Some(state) = surveyed.borrow_and_update().clone() else {
+                return;
+            };
+            tokio::select! {
+                () = self.agent(token, state) => return,
+                _ = surveyed.changed() => {}
+            }
+        }
+    }
+
+    async fn agent(&self, token: &JoinToken, surveyed: Surveyed) {
+        let kube = surveyed.and_then(|()| self.context.config.clone());
+        let mut config =
+            vitals_agent::Config::new(kube, IdentityStore::Directory(self.state_dir.clone()));
+        config.join = Some(token.clone());
+        config.version = VERSION.into();
+        if let Err(error) = vitals_agent::run(config, CancellationToken::new()).await {
+            output::note(&format!("{}: {error}", self.context.cluster));
+        }
+    }
+
+    async fn keep_surveying(
+        &self,
+        catalogue: &Catalogue,
+        progress: &watch::Sender<Option<Surveyed>>,
+    ) -> Infallible {
+        let (mut kube, mut pause) = (None, PAUSES[0]);
+        loop {
+            let mut surveying = Box::pin(self.survey(&mut kube, catalogue));
+            let surveyed = match timeout(SLOW, &mut surveying).await {
+                Ok(surveyed) => surveyed,
+                Err(_) => {
+                    if progress.borrow().is_none() {
+                        let why = "its API server or its credential plugin has not answered yet";
+                        self.announce(progress, Err(why.into()));
+                    }
+                    surveying.await
+                }
+            };
+            pause = if surveyed.is_ok() {
+                PAUSES[1]
+            } else {
+                (pause * 3 / 2).min(PAUSES[1])
+            };
+            self.announce(progress, surveyed);
+            sleep(pause).await;
+        }
+    }
+
+    async fn survey(&self, kube: &mut Option<kube::Client>, catalogue: &Catalogue) -> Surveyed {
+        // A client that fails is dropped, since its credentials may have expired.
+        let client = match kube.take() {
+            Some(client) => client,
+            None => survey::connect(&self.context.config).await?,
+        };
+        let survey = survey::survey(&client, None).await?;
+        *kube = Some(client);
+        let stored = catalogue
+            .add(&self.client, &self.context.cluster, survey)
+            .await;
+        stored.map_err(|error| format!("its addons cannot be stored: {error}"))
+    }
+
+    /// After the first success the agent itself tells how the cluster is.
+    fn announce(&self, progress: &watch::Sender<Option<Surveyed>>, now: Surveyed) {
+        let before = progress.borrow().clone();
+        if before == Some(Ok(())) || before.as_ref() == Some(&now) {
+            return;
+        }
+        let cluster = &self.context.cluster;
+        match &now {
+            Err(why) => output::note(&format!("{cluster} is Unknown: {why}")),
+            Ok(()) if before.is_some() => output::note(&format!("{cluster} answers now")),
+            Ok(()) => {}
+        }
+        progress.send_replace(Some(now));
+    }
+}
