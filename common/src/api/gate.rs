@@ -52,6 +52,9 @@ pub struct GateCluster {
     /// It is fresh and as expected, and the condition is True.
     pub passes: bool,
     pub health: Health,
+    /// What is at fault is a pod of an image that the workloads no longer ask for.
+    #[serde(default)]
+    pub superseded: bool,
     /// When this health began.
     #[schema(value_type = String, format = DateTime)]
     pub since: Timestamp,

@@ -11,6 +11,15 @@ pub fn unexpected(query: &GateQuery, images: &[String], feedback: &[Feedback]) -
     Some(text::plain(&why, limits::MESSAGE_CHARS))
 }
 
+/// Whether `subject`, which is at fault, is an image that `images` have another version of:
+/// old pods go on crashing while their fix rolls out.
+pub fn is_superseded(subject: &str, images: &[String]) -> bool {
+    let subject = Reference::new(subject);
+    let mut wanted = images.iter().map(|image| Reference::new(image));
+    wanted.clone().any(|image| image.shares_repository(&subject))
+        && !wanted.any(|image| image.is_met_by(&subject))
+}
+
 /// Each wanted image must run, and no other of the same repository.
 fn unexpected_image(wanted: &[String], running: &[String]) -> Option<String> {
     let is_wanted = |image: &str| {
@@ -107,6 +116,14 @@ mod tests {
             assert_eq!(images(&["api:2"], running).as_deref(), Some(why));
         }
         assert!(images(&["api:2", "db:2"], &["api:2", "db:1"]).is_some());
+    }
+
+    #[test]
+    fn only_another_version_of_a_wanted_image_is_superseded() {
+        let images = ["api:2".to_owned(), "db:1".to_owned()];
+        let subjects = ["api:1", "docker.io/library/api:2", "sidecar:1", "Deployment web/api", ""];
+        let superseded = subjects.map(|subject| is_superseded(subject, &images));
+        assert_eq!(superseded, [true, false, false, false, false]);
     }
 
     #[test]

@@ -142,7 +142,8 @@ fn mark(cluster: &GateCluster) -> Option<Timestamp> {
     if cluster.passes {
         return Some(cluster.condition_since);
     }
-    let faulty = cluster.fresh && cluster.expected && cluster.health == Health::Degraded;
+    let is_this_version = cluster.fresh && cluster.expected && !cluster.superseded;
+    let faulty = is_this_version && cluster.health == Health::Degraded;
     faulty.then_some(cluster.since)
 }
 
@@ -181,7 +182,7 @@ mod tests {
     use crate::timestamp;
 
     /// One cluster a letter: passing, flapped and passing, degraded, old and degraded,
-    /// stale and degraded, unknown.
+    /// replacing degraded pods, stale and degraded, unknown.
     fn gate(second: i64, clusters: &str) -> Gate {
         let cluster = |(index, state): (usize, char)| GateCluster {
             cluster: format!("c{index}"),
@@ -193,6 +194,7 @@ mod tests {
                 'u' => Health::Unknown,
                 _ => Health::Degraded,
             },
+            superseded: state == 'r',
             since: timestamp(0),
             condition_since: timestamp(i64::from(state == 'f')),
             why: state.to_string(),
@@ -286,7 +288,7 @@ mod tests {
         assert_eq!(last(all, &[(0, "pd"), (15, "pd")]), Degraded);
         assert_eq!(last(all, &[(0, "pd"), (14, "pd")]), Waiting);
         assert_eq!(last(all, &[(0, "po"), (15, "pd")]), Waiting);
-        assert_eq!(last(all, &[(0, "osu"), (99, "osu")]), Waiting);
+        assert_eq!(last(all, &[(0, "orsu"), (99, "orsu")]), Waiting);
         assert_eq!(last(Policy::default(), &[(0, "d"), (99, "d")]), Waiting);
 
         let one_excused = fast(policy(None, Some("1")));

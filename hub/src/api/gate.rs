@@ -134,6 +134,7 @@ fn judge(
         expected,
         passes: why.is_none(),
         health: cell.health,
+        superseded: gate::is_superseded(cell.subject, cell.images),
         since: timestamp(cell.since),
         condition_since: timestamp(cell.statuses_since[rung]),
         why: why.unwrap_or_default(),
