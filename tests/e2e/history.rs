@@ -12,7 +12,9 @@ use crate::vitals;
 
 async fn healthy(spoke: &Spoke, hub: &Hub) -> Result<Agent> {
     spoke.deploy("web", "web:1", 1).await?;
-    let agent = hub.attach("one", &[("env", "prod")], spoke.kubeconfig()).await?;
+    let agent = hub
+        .attach("one", &[("env", "prod")], spoke.kubeconfig())
+        .await?;
     hub.apply(&spoke.addon("web")).await?;
     hub.await_health("web", "one", Health::Healthy).await?;
     Ok(agent)
@@ -22,11 +24,15 @@ async fn crash_and_recover(spoke: &Spoke, hub: &Hub) -> Result<()> {
     spoke.steer("web", Behaviour::Crash);
     hub.await_health("web", "one", Health::Degraded).await?;
     spoke.unsteer("web");
-    hub.await_health("web", "one", Health::Healthy).await.map(drop)
+    hub.await_health("web", "one", Health::Healthy)
+        .await
+        .map(drop)
 }
 
 async fn history(hub: &Hub) -> Result<History> {
-    hub.cli(&["history", "web", "--cluster", "one", "-o", "json"]).await?.json()
+    hub.cli(&["history", "web", "--cluster", "one", "-o", "json"])
+        .await?
+        .json()
 }
 
 /// What a watch has printed so far: its views, and its transitions.
@@ -49,18 +55,46 @@ async fn history_has_incidents_and_counts_unobserved_time_apart() -> Result<()> 
     crash_and_recover(&spoke, &hub).await?;
     let first = history(&hub).await?;
     let incident = &first.incidents[first.incidents.len() - 1];
-    assert_eq!((incident.health, &*incident.reason), (Health::Degraded, "CrashLoopBackOff"));
-    assert!(incident.end.is_some() && first.availability.unavailable_seconds > 0.0, "{first:?}");
-    assert!(first.transitions.windows(2).all(|pair| pair[1].from == pair[0].health), "{first:?}");
-    let text = hub.cli(&["history", "web", "--since", "1h"]).await?.success()?;
-    for word in ["of the observed time", "UNOBSERVED", "INCIDENT", "CrashLoopBackOff"] {
+    assert_eq!(
+        (incident.health, &*incident.reason),
+        (Health::Degraded, "CrashLoopBackOff")
+    );
+    assert!(
+        incident.end.is_some() && first.availability.unavailable_seconds > 0.0,
+        "{first:?}"
+    );
+    assert!(
+        first
+            .transitions
+            .windows(2)
+            .all(|pair| pair[1].from == pair[0].health),
+        "{first:?}"
+    );
+    let text = hub
+        .cli(&["history", "web", "--since", "1h"])
+        .await?
+        .success()?;
+    for word in [
+        "of the observed time",
+        "UNOBSERVED",
+        "INCIDENT",
+        "CrashLoopBackOff",
+    ] {
         assert!(text.contains(word), "{text}");
     }
 
     agent.process.kill()?;
-    let is_lost = |found: &History| found.transitions.last().is_some_and(|last| last.available == Status::Unknown);
-    let lost = eventually("the loss to be recorded", || history(&hub), is_lost).await?.availability;
-    let has_grown = |found: &History| found.availability.unobserved_seconds > lost.unobserved_seconds + 1.0;
+    let is_lost = |found: &History| {
+        found
+            .transitions
+            .last()
+            .is_some_and(|last| last.available == Status::Unknown)
+    };
+    let lost = eventually("the loss to be recorded", || history(&hub), is_lost)
+        .await?
+        .availability;
+    let has_grown =
+        |found: &History| found.availability.unobserved_seconds > lost.unobserved_seconds + 1.0;
     let later = eventually("unobserved time", || history(&hub), has_grown).await?;
     assert_eq!(later.availability.share, lost.share);
     assert_eq!(later.incidents, first.incidents);
@@ -75,7 +109,10 @@ async fn a_hubs_own_downtime_is_unobserved_and_makes_no_transition() -> Result<(
     let before = history(&hub).await?;
     hub.process.kill()?;
     // It lasts its whole timeout, which makes the downtime.
-    assert_eq!(hub.cli(&["wait", "web", "--timeout", "3s"]).await?.code, Some(3));
+    assert_eq!(
+        hub.cli(&["wait", "web", "--timeout", "3s"]).await?.code,
+        Some(3)
+    );
     hub.restart().await?;
     hub.await_health("web", "one", Health::Healthy).await?;
     let after = history(&hub).await?;
@@ -94,14 +131,17 @@ async fn a_watch_resumes_with_no_gap_and_no_repeat() -> Result<()> {
     let seen = history(&hub).await?.transitions.len();
     let proxy = Proxy::start(&[hub.api_address()])?;
     let server = format!("http://{}", proxy.address());
-    let arguments = ["status", "--watch", "-l", "env=prod", "-o", "json", "--server", &server];
+    let arguments = [
+        "status", "--watch", "-l", "env=prod", "-o", "json", "--server", &server,
+    ];
     let watch = Process::spawn("watch", hub.command(&arguments))?;
     let text = Process::spawn("watch", hub.command(&["status", "web", "-w"]))?;
     watch.await_log("lastEventId").await?;
     text.await_log("CLUSTER").await?;
 
     crash_and_recover(&spoke, &hub).await?;
-    text.await_log("web on one: Healthy -> Degraded (CrashLoopBackOff), not available").await?;
+    text.await_log("web on one: Healthy -> Degraded (CrashLoopBackOff), not available")
+        .await?;
     proxy.cut();
     watch.await_log("may be out of date").await?;
     crash_and_recover(&spoke, &hub).await?;
@@ -111,7 +151,12 @@ async fn a_watch_resumes_with_no_gap_and_no_repeat() -> Result<()> {
 
     let expected = history(&hub).await?.transitions.split_off(seen);
     let caught_up = |(_, transitions): &(_, Vec<_>)| transitions.last() == expected.last();
-    let (views, transitions) = eventually("the last transition", || async { Ok(printed(&watch)) }, caught_up).await?;
+    let (views, transitions) = eventually(
+        "the last transition",
+        || async { Ok(printed(&watch)) },
+        caught_up,
+    )
+    .await?;
     assert_eq!((views.len(), transitions), (1, expected));
     assert_eq!(watch.terminate().await?.code, Some(0));
     Ok(())
@@ -120,24 +165,48 @@ async fn a_watch_resumes_with_no_gap_and_no_repeat() -> Result<()> {
 #[tokio::test]
 async fn old_history_is_pruned_and_a_watch_that_missed_it_starts_anew() -> Result<()> {
     let spoke = Spoke::shared().await?;
-    let hub = vitals().hub().args(&["--history-retention", "3s"]).start().await?;
+    let hub = vitals()
+        .hub()
+        .args(&["--history-retention", "3s"])
+        .start()
+        .await?;
     let _agent = healthy(&spoke, &hub).await?;
     let proxy = Proxy::start(&[hub.api_address()])?;
     let server = format!("http://{}", proxy.address());
-    let arguments = ["status", "web", "--cluster", "one", "-w", "-o", "json", "--server", &server];
+    let arguments = [
+        "status",
+        "web",
+        "--cluster",
+        "one",
+        "-w",
+        "-o",
+        "json",
+        "--server",
+        &server,
+    ];
     let watch = Process::spawn("watch", hub.command(&arguments))?;
     watch.await_log("Healthy").await?;
     proxy.cut();
     crash_and_recover(&spoke, &hub).await?;
     spoke.steer("web", Behaviour::Oom);
-    hub.await_verdict("web", "one", |verdict| verdict.reason == "OOMKilled").await?;
+    hub.await_verdict("web", "one", |verdict| verdict.reason == "OOMKilled")
+        .await?;
 
     // The last transition stays, since it tells what holds now.
-    let kept = eventually("pruning", || history(&hub), |found| found.transitions.len() <= 1).await?;
-    assert_eq!((kept.incidents.len(), kept.availability.share), (1, Some(0.0)));
+    let kept = eventually(
+        "pruning",
+        || history(&hub),
+        |found| found.transitions.len() <= 1,
+    )
+    .await?;
+    assert_eq!(
+        (kept.incidents.len(), kept.availability.share),
+        (1, Some(0.0))
+    );
     proxy.restore();
     watch.await_log("no longer kept").await?;
-    let is_anew = |(views, _): &(Vec<Value>, _)| views.len() == 2 && views[1]["reason"] == "OOMKilled";
+    let is_anew =
+        |(views, _): &(Vec<Value>, _)| views.len() == 2 && views[1]["reason"] == "OOMKilled";
     eventually("a second view", || async { Ok(printed(&watch)) }, is_anew).await?;
     spoke.unsteer("web");
     let is_healthy = |last: &Transition| last.health == Some(Health::Healthy);

@@ -1,12 +1,16 @@
 //! End-to-end tests: the `vitals` binary on real API servers. `lab/src/lib.rs` says how to write one.
 
+mod commands;
 mod faults;
 mod gitops;
+mod history;
 mod hub;
 mod install;
 mod lab;
 mod monitoring;
 mod page;
+mod up;
+mod wait;
 
 use vitals_lab::Vitals;
 

@@ -38,13 +38,16 @@ impl Contexts {
         let mut user = single["users"][0]["user"].clone();
         if let Some(lines) = plugin {
             let version = "client.authentication.k8s.io/v1";
-            let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": user});
+            let credential =
+                json!({"apiVersion": version, "kind": "ExecCredential", "status": user});
             let script = format!("{lines}\necho '{credential}'");
             user = json!({"exec": {"apiVersion": version, "command": "sh", "args": ["-c", script], "interactiveMode": "Never"}});
         }
-        self.clusters.push(json!({"name": name, "cluster": single["clusters"][0]["cluster"]}));
+        self.clusters
+            .push(json!({"name": name, "cluster": single["clusters"][0]["cluster"]}));
         self.users.push(json!({"name": name, "user": user}));
-        self.contexts.push(json!({"name": name, "context": {"cluster": name, "user": name}}));
+        self.contexts
+            .push(json!({"name": name, "context": {"cluster": name, "user": name}}));
         Ok(())
     }
 
@@ -67,13 +70,17 @@ impl Up {
         command.env("TMPDIR", scratch("up")?);
         let process = Process::spawn("up", command)?;
         process.await_log("admin.yaml\n").await?;
-        let config = word_with(&process.stdout(), "VITALS_CONFIG=")?.replace("VITALS_CONFIG=", "").into();
+        let config = word_with(&process.stdout(), "VITALS_CONFIG=")?
+            .replace("VITALS_CONFIG=", "")
+            .into();
         Ok(Self { process, config })
     }
 
     async fn json<T: serde::de::DeserializeOwned>(&self, arguments: &[&str]) -> Result<T> {
         let mut command = vitals().command(arguments);
-        command.env("VITALS_CONFIG", &self.config).env("VITALS_OUTPUT", "json");
+        command
+            .env("VITALS_CONFIG", &self.config)
+            .env("VITALS_OUTPUT", "json");
         run(command).await?.json()
     }
 
@@ -83,13 +90,18 @@ impl Up {
             let fleet: Fleet = self.json(&["status"]).await?;
             let rows = fleet.clusters.iter().map(|cluster| {
                 let cells = fleet.addons.iter().zip(&cluster.cells);
-                let cells = cells.filter_map(|(addon, cell)| Some(format!(" {}={}", addon.name, cell.as_ref()?.health)));
+                let cells = cells.filter_map(|(addon, cell)| {
+                    Some(format!(" {}={}", addon.name, cell.as_ref()?.health))
+                });
                 format!("{}:{}", cluster.name, cells.collect::<String>())
             });
             Ok(rows.collect::<Vec<_>>())
         };
         let has_all = |rows: &Vec<String>| {
-            rows.len() == expected.len() && expected.iter().all(|row| rows.iter().any(|found| found == row))
+            rows.len() == expected.len()
+                && expected
+                    .iter()
+                    .all(|row| rows.iter().any(|found| found == row))
         };
         eventually("the fleet", rows, has_all).await.map(drop)
     }
@@ -97,7 +109,9 @@ impl Up {
 
 fn word_with(text: &str, part: &str) -> Result<String> {
     let word = text.split_whitespace().find(|word| word.contains(part));
-    Ok(word.with_context(|| format!("no {part} in {text}"))?.to_owned())
+    Ok(word
+        .with_context(|| format!("no {part} in {text}"))?
+        .to_owned())
 }
 
 async fn install(spoke: &Spoke, kind: &str, name: &str, image: &str, marks: Value) -> Result<()> {
@@ -114,10 +128,24 @@ fn release(name: &str) -> Value {
 #[tokio::test]
 async fn up_finds_the_addons_and_no_context_holds_up_another() -> Result<()> {
     let (eu, us) = tokio::try_join!(Spoke::private(), Spoke::private())?;
-    install(&eu, "Deployment", "controller", "ingress:1", release("ingress")).await?;
+    install(
+        &eu,
+        "Deployment",
+        "controller",
+        "ingress:1",
+        release("ingress"),
+    )
+    .await?;
     install(&eu, "DaemonSet", "proxy", "proxy:1", release("ingress")).await?;
     install(&eu, "StatefulSet", "loose", "db:1", json!({})).await?;
-    install(&us, "Deployment", "controller", "ingress:2-crash", release("ingress")).await?;
+    install(
+        &us,
+        "Deployment",
+        "controller",
+        "ingress:2-crash",
+        release("ingress"),
+    )
+    .await?;
     let reader = json!([{"apiGroups": ["", "apps", "apiextensions.k8s.io"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]);
     let read_only = eu.service_account("reader", reader).await?;
     let off = Proxy::start(&[us.plane.address()])?;
@@ -130,9 +158,19 @@ async fn up_finds_the_addons_and_no_context_holds_up_another() -> Result<()> {
     contexts.add("admin@us", us.kubeconfig(), None)?;
     contexts.add("off", &us.kubeconfig_through(off.address())?, None)?;
     contexts.add("silent", &us.kubeconfig_through(silent.address())?, None)?;
-    contexts.add("denied", us.kubeconfig(), Some("echo log in first >&2; exit 1"))?;
-    contexts.add("hanging", us.kubeconfig(), Some("while kill -0 $PPID; do sleep 1; done"))?;
-    contexts.contexts.push(json!({"name": "dangling", "context": {"cluster": "none"}}));
+    contexts.add(
+        "denied",
+        us.kubeconfig(),
+        Some("echo log in first >&2; exit 1"),
+    )?;
+    contexts.add(
+        "hanging",
+        us.kubeconfig(),
+        Some("while kill -0 $PPID; do sleep 1; done"),
+    )?;
+    contexts
+        .contexts
+        .push(json!({"name": "dangling", "context": {"cluster": "none"}}));
     let kubeconfig = contexts.write()?;
 
     let up = Up::start(&kubeconfig, &[]).await?;
@@ -149,28 +187,59 @@ async fn up_finds_the_addons_and_no_context_holds_up_another() -> Result<()> {
     up.process.await_log("7 clusters: ").await?;
     up.process.await_log("hanging is Unknown").await?;
     let says_why = |view: &ClusterView| view.status.message.contains("log in first");
-    eventually("the cause", || up.json(&["get", "cluster", "denied"]), says_why).await?;
+    eventually(
+        "the cause",
+        || up.json(&["get", "cluster", "denied"]),
+        says_why,
+    )
+    .await?;
 
     off.restore();
     rows[0] = "off: ingress=Degraded";
     up.await_rows(&rows).await?;
     let history: Value = up.json(&["history", "lab"]).await?;
-    assert!(!history["transitions"].to_string().contains("Missing"), "{history}");
-    eu.delete(&eu.path("apps/v1", "daemonsets", "proxy")).await?;
+    assert!(
+        !history["transitions"].to_string().contains("Missing"),
+        "{history}"
+    );
+    eu.delete(&eu.path("apps/v1", "daemonsets", "proxy"))
+        .await?;
     rows[1] = "eu: ingress=Missing lab=Healthy";
     up.await_rows(&rows).await?;
 
     let admin: ClientConfig = serde_saphyr::from_str(&fs::read_to_string(&up.config)?)?;
     assert!(admin.server.starts_with("http://127.0.0.1:"));
-    assert_eq!(word_with(&up.process.stdout(), "#token=")?, format!("{}/#token={}", admin.server, admin.token));
+    assert_eq!(
+        word_with(&up.process.stdout(), "#token=")?,
+        format!("{}/#token={}", admin.server, admin.token)
+    );
     assert_eq!(fs::metadata(&up.config)?.permissions().mode() & 0o077, 0);
     assert_eq!(up.process.terminate().await?.code, Some(0));
     assert!(!up.config.exists());
 
-    let flags = ["discover", "--kubeconfig", &kubeconfig, "--context", "admin@us", "--context", "denied"];
+    let flags = [
+        "discover",
+        "--kubeconfig",
+        &kubeconfig,
+        "--context",
+        "admin@us",
+        "--context",
+        "denied",
+    ];
     let partial = vitals().run(&flags).await?;
-    assert!(partial.stderr.contains("denied") && partial.stdout.contains("name: ingress"), "{partial:?}");
-    let hanging = ["discover", "--kubeconfig", &kubeconfig, "--context", "hanging", "--timeout", "1s"];
+    assert!(
+        partial.stderr.contains("denied") && partial.stdout.contains("name: ingress"),
+        "{partial:?}"
+    );
+    let hanging = [
+        "discover",
+        "--kubeconfig",
+        &kubeconfig,
+        "--context",
+        "hanging",
+        "--timeout",
+        "1s",
+    ];
     assert_eq!(vitals().run(&hanging).await?.code, Some(3));
     Ok(())
 }
@@ -178,37 +247,71 @@ async fn up_finds_the_addons_and_no_context_holds_up_another() -> Result<()> {
 #[tokio::test]
 async fn discover_prints_what_up_takes_as_a_file() -> Result<()> {
     let spoke = Spoke::shared().await?;
-    let argo = json!({"annotations": {"argocd.argoproj.io/tracking-id": "shop:apps/Deployment:x/api"}});
+    let argo =
+        json!({"annotations": {"argocd.argoproj.io/tracking-id": "shop:apps/Deployment:x/api"}});
     install(&spoke, "Deployment", "api", "api:1", argo).await?;
     install(&spoke, "Deployment", "webhook", "certs:1", release("certs")).await?;
-    install(&spoke, "StatefulSet", "issuer", "certs:1-missing", release("certs")).await?;
+    install(
+        &spoke,
+        "StatefulSet",
+        "issuer",
+        "certs:1-missing",
+        release("certs"),
+    )
+    .await?;
     let mut contexts = Contexts::default();
     contexts.add("here", spoke.kubeconfig(), None)?;
     contexts.add("unused", spoke.kubeconfig(), Some("exit 1"))?;
     let kubeconfig = contexts.write()?;
 
-    let found = vitals().run(&["discover", "--kubeconfig", &kubeconfig, "-n", &spoke.namespace]).await?;
+    let found = vitals()
+        .run(&[
+            "discover",
+            "--kubeconfig",
+            &kubeconfig,
+            "-n",
+            &spoke.namespace,
+        ])
+        .await?;
     assert_eq!(found.stderr, "");
     let found = found.success()?;
     let addons = definition::parse("found", &found)?;
-    assert_eq!(addons.iter().map(|addon| &addon.metadata.name).collect::<Vec<_>>(), ["certs", "shop"]);
+    assert_eq!(
+        addons
+            .iter()
+            .map(|addon| &addon.metadata.name)
+            .collect::<Vec<_>>(),
+        ["certs", "shop"]
+    );
     assert!(!found.contains("clusters"), "{found}");
 
     let file = scratch("found")?.join("addons.yaml");
-    let labelled = "apiVersion: vitals.dev/v1\nkind: Cluster\nmetadata: {name: here, labels: {env: lab}}";
+    let labelled =
+        "apiVersion: vitals.dev/v1\nkind: Cluster\nmetadata: {name: here, labels: {env: lab}}";
     fs::write(&file, format!("{found}---\n{labelled}"))?;
-    let up = Up::start(&kubeconfig, &["--context", "here", "-f", &file.to_string_lossy()]).await?;
-    up.await_rows(&["here: certs=Degraded shop=Healthy"]).await?;
+    let up = Up::start(
+        &kubeconfig,
+        &["--context", "here", "-f", &file.to_string_lossy()],
+    )
+    .await?;
+    up.await_rows(&["here: certs=Degraded shop=Healthy"])
+        .await?;
     let fleet: Fleet = up.json(&["status", "-l", "env=lab"]).await?;
     assert_eq!(fleet.counts.worst(), Some(Health::Degraded));
 
     for (flags, word) in [
         (&["up"][..], "no kubeconfig"),
-        (&["up", "--kubeconfig", &kubeconfig, "--context", "there"], "it has here, unused"),
+        (
+            &["up", "--kubeconfig", &kubeconfig, "--context", "there"],
+            "it has here, unused",
+        ),
         (&["up", "--api-listen", "0.0.0.0:0"], "loopback"),
     ] {
         let refused = vitals().run(flags).await?;
-        assert!(refused.code == Some(2) && refused.stderr.contains(word), "{refused:?}");
+        assert!(
+            refused.code == Some(2) && refused.stderr.contains(word),
+            "{refused:?}"
+        );
     }
     Ok(())
 }

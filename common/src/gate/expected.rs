@@ -16,7 +16,9 @@ pub fn unexpected(query: &GateQuery, images: &[String], feedback: &[Feedback]) -
 pub fn is_superseded(subject: &str, images: &[String]) -> bool {
     let subject = Reference::new(subject);
     let mut wanted = images.iter().map(|image| Reference::new(image));
-    wanted.clone().any(|image| image.shares_repository(&subject))
+    wanted
+        .clone()
+        .any(|image| image.shares_repository(&subject))
         && !wanted.any(|image| image.is_met_by(&subject))
 }
 
@@ -121,7 +123,13 @@ mod tests {
     #[test]
     fn only_another_version_of_a_wanted_image_is_superseded() {
         let images = ["api:2".to_owned(), "db:1".to_owned()];
-        let subjects = ["api:1", "docker.io/library/api:2", "sidecar:1", "Deployment web/api", ""];
+        let subjects = [
+            "api:1",
+            "docker.io/library/api:2",
+            "sidecar:1",
+            "Deployment web/api",
+            "",
+        ];
         let superseded = subjects.map(|subject| is_superseded(subject, &images));
         assert_eq!(superseded, [true, false, false, false, false]);
     }
