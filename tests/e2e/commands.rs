@@ -296,7 +296,7 @@ async fn status_and_explain_show_a_fault_and_keep_a_spokes_text_harmless() -> Re
     good.deploy("web", "web:1", 1).await?;
     bad.steer_saying(
         "web",
-        Behaviour::Missing,
+        Behaviour::ConfigError,
         "no such \x1b[2J\x1b]0;title\x07\u{9b}1m\r\nimage",
     );
     bad.deploy("web", "web:2", 1).await?;
@@ -352,11 +352,11 @@ async fn status_and_explain_show_a_fault_and_keep_a_spokes_text_harmless() -> Re
         .cli(&["status", "web", "--cluster", "eu-1", "-o", "json"])
         .await?
         .json()?;
-    assert_eq!(verdict.reason, "ImagePullBackOff");
+    assert_eq!(verdict.reason, "CreateContainerConfigError");
 
     let explained = text(&["explain", "web"]).await?;
     assert!(
-        explained.contains("\n1 cluster: ImagePullBackOff of web:2\n"),
+        explained.contains("\n1 cluster: CreateContainerConfigError of web:2\n"),
         "{explained}"
     );
     assert!(

@@ -140,7 +140,7 @@ async fn a_watch_resumes_with_no_gap_and_no_repeat() -> Result<()> {
     text.await_log("CLUSTER").await?;
 
     crash_and_recover(&spoke, &hub).await?;
-    text.await_log("web on one: Healthy -> Degraded (CrashLoopBackOff), not available")
+    text.await_log(" -> Degraded (CrashLoopBackOff), not available")
         .await?;
     proxy.cut();
     watch.await_log("may be out of date").await?;

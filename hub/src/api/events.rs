@@ -21,8 +21,8 @@ use vitals_common::{api::Transition, selector::Selector};
 use super::{
     Hub,
     error::{ApiError, Result},
-    query::Selecting,
     guard::{bearer, catch_up, holder},
+    query::Selecting,
 };
 use crate::Context;
 
