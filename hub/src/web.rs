@@ -1,6 +1,13 @@
 //! The web page, compiled in from `hub/web`. It holds no data, so it needs no token.
 
-use axum::{Router, http::header, response::IntoResponse, routing::get};
+use axum::{
+    extract::Path,
+    http::{StatusCode, header},
+    response::IntoResponse,
+};
+use vitals_common::api::ErrorBody;
+
+use crate::api::error::{ApiError, Result};
 
 /// Nothing from elsewhere, nothing inline, and no way from a string to markup.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
@@ -12,7 +19,6 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = files![
-    "index.html",
     "icon.svg",
     "base.css",
     "detail.css",
@@ -37,20 +43,28 @@ const FILES: &[(&str, &str)] = files![
     "theme.js",
 ];
 
-/// `/` and `/static/*`.
-pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    FILES
-        .iter()
-        .fold(Router::new(), |router, &(name, content)| {
-            let path = match name {
-                "index.html" => "/".to_owned(),
-                _ => format!("/static/{name}"),
-            };
-            router.route(&path, get(move || async move { file(name, content) }))
-        })
+/// The web page.
+#[utoipa::path(get, path = "/", responses((status = OK, body = str, content_type = "text/html")))]
+pub async fn page() -> impl IntoResponse {
+    serve("index.html", include_str!("../web/index.html"))
 }
 
-fn file(name: &str, content: &'static str) -> impl IntoResponse + use<> {
+/// A script, style sheet or image of the web page.
+#[utoipa::path(get, path = "/static/{file}", responses((status = OK, body = str), (status = NOT_FOUND, body = ErrorBody)))]
+pub async fn static_file(Path(file): Path<String>) -> Result<impl IntoResponse> {
+    let found = FILES.iter().find(|(name, _)| *name == file);
+    let unknown = || {
+        ApiError(
+            StatusCode::NOT_FOUND,
+            "the page has no such file".to_owned(),
+        )
+    };
+    found
+        .map(|(name, content)| serve(name, content))
+        .ok_or_else(unknown)
+}
+
+fn serve(name: &str, content: &'static str) -> impl IntoResponse + use<> {
     let content_type = match name.rsplit('.').next() {
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",

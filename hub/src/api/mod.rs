@@ -47,6 +47,8 @@ fn router(hub: &Arc<Context>) -> Router {
         status::describe_access(routes, role).route_layer(from_fn_with_state(guard, guard::admit))
     };
     let open = OpenApiRouter::with_openapi(status::outline())
+        .routes(routes!(crate::web::page))
+        .routes(routes!(crate::web::static_file))
         .routes(routes!(status::alive))
         .routes(routes!(status::ready));
     let about_the_hub = OpenApiRouter::new()
@@ -92,7 +94,6 @@ fn router(hub: &Arc<Context>) -> Router {
         .merge(guarded(administering, Role::Admin, true))
         .split_for_parts();
     router
-        .merge(crate::web::routes())
         .layer(Extension(Arc::new(document)))
         .layer(Extension(events::Places::default()))
         .layer(DefaultBodyLimit::max(REQUEST_BYTES))

@@ -15,7 +15,7 @@ pub fn describe(hub: &Context, scrape: &mut Scrape) {
         .gauge("hub_info", "The hub's release")
         .add([("version", &env!("CARGO_PKG_VERSION"))], 1);
     scrape
-        .gauge("hub_sessions", "Clusters with a stream to this hub")
+        .gauge("hub_streams", "Clusters with a stream to this hub")
         .is(hub.sessions.count() as f64);
     scrape
         .gauge("hub_write_backlog", "Changes that wait to be written")

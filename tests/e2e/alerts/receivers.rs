@@ -1,0 +1,109 @@
+//! A real Alertmanager, and a webhook that keeps what it is sent.
+
+use std::{
+    fs,
+    process::Command,
+    sync::{Arc, Mutex},
+};
+
+use anyhow::Result;
+use axum::{Json, Router, extract::State, http::StatusCode, routing::post};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
+use vitals_lab::{Port, Process, scratch, tool};
+
+pub struct Alertmanager {
+    pub process: Process,
+    pub url: String,
+    http: reqwest::Client,
+    _port: Port,
+}
+
+pub struct Webhook {
+    pub url: String,
+    inbox: Arc<Mutex<Inbox>>,
+    _serving: AbortOnDropHandle<std::io::Result<()>>,
+}
+
+struct Inbox {
+    answer: StatusCode,
+    alerts: Vec<Value>,
+}
+
+impl Alertmanager {
+    pub async fn start() -> Result<Self> {
+        let (directory, port) = (scratch("alertmanager")?, Port::reserve()?);
+        let config = json!({"route": {"receiver": "nobody"}, "receivers": [{"name": "nobody"}]});
+        fs::write(directory.join("config.yml"), config.to_string())?;
+        let mut command = Command::new(tool("prometheus-alertmanager")?);
+        command.current_dir(directory).args([
+            "--config.file=config.yml",
+            "--storage.path=data",
+            "--cluster.listen-address=",
+            &format!("--web.listen-address={port}"),
+        ]);
+        let alertmanager = Self {
+            process: Process::spawn("alertmanager", command)?,
+            url: format!("http://{port}"),
+            http: reqwest::Client::builder().no_proxy().build()?,
+            _port: port,
+        };
+        alertmanager
+            .process
+            .await_ready(|| alertmanager.firing())
+            .await?;
+        Ok(alertmanager)
+    }
+
+    pub async fn firing(&self) -> Result<Vec<Value>> {
+        let answer = self
+            .http
+            .get(format!("{}/api/v2/alerts", self.url))
+            .send()
+            .await?;
+        Ok(answer.json().await?)
+    }
+}
+
+impl Webhook {
+    /// Its URL has the word `secret`.
+    pub async fn start(answer: StatusCode) -> Result<Self> {
+        async fn take(
+            State(inbox): State<Arc<Mutex<Inbox>>>,
+            Json(body): Json<Value>,
+        ) -> StatusCode {
+            let mut inbox = inbox.lock().unwrap();
+            if inbox.answer.is_success() {
+                inbox
+                    .alerts
+                    .extend(body["alerts"].as_array().unwrap().iter().cloned());
+            }
+            inbox.answer
+        }
+        let inbox = Arc::new(Mutex::new(Inbox {
+            answer,
+            alerts: Vec::new(),
+        }));
+        let listener = TcpListener::bind("127.0.0.1:0").await?;
+        let url = format!("http://{}/secret", listener.local_addr()?);
+        let router = Router::new()
+            .route("/secret", post(take))
+            .with_state(inbox.clone());
+        let serving = tokio::spawn(axum::serve(listener, router).into_future());
+        Ok(Self {
+            url,
+            inbox,
+            _serving: AbortOnDropHandle::new(serving),
+        })
+    }
+
+    pub fn answer(&self, status: StatusCode) {
+        self.inbox.lock().unwrap().answer = status;
+    }
+
+    /// Every alert that it has accepted, in order.
+    pub fn taken(&self) -> Vec<Value> {
+        self.inbox.lock().unwrap().alerts.clone()
+    }
+}
