@@ -82,7 +82,9 @@ impl From<vitals_agent::Error> for Error {
         use vitals_agent::Error as Agent;
         match error {
             Agent::NotEnrolled(_) => Self::usage(error),
-            Agent::JoinRefused(_) | Agent::Removed(_) => Self::Refused(error.to_string()),
+            Agent::JoinRefused(_) | Agent::Removed(_) | Agent::RejoinRefused(..) => {
+                Self::Refused(error.to_string())
+            }
             Agent::Identity(..) | Agent::Health(..) | Agent::Task(_) => Self::failed(error),
         }
     }

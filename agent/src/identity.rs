@@ -34,22 +34,18 @@ pub enum IdentityStore {
     Memory,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Serialize, Deserialize)]
 pub struct Identity {
-    /// In PEM. It is saved before a join, so that a lost reply can be asked for again.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub joining_key: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// In PEM. It is saved before the join, so that a lost reply can be asked for again.
+    pub key: String,
     pub enrolment: Option<Enrolment>,
 }
 
-/// Keys and certificates are in PEM.
-#[derive(Clone, Serialize, Deserialize)]
+/// Certificates are in PEM.
+#[derive(Serialize, Deserialize)]
 pub struct Enrolment {
     pub hub: String,
     pub cluster: String,
-    pub key: String,
     pub certificate: String,
     pub authorities: String,
 }
@@ -75,7 +71,7 @@ pub enum StoreError {
 }
 
 impl IdentityStore {
-    pub(crate) async fn load(&self, api: &Api) -> Result<Identity, StoreError> {
+    pub(crate) async fn load(&self, api: &Api) -> Result<Option<Identity>, StoreError> {
         let bytes = match self {
             Self::Memory => None,
             Self::Directory(directory) => match tokio::fs::read(directory.join(ENTRY)).await {
@@ -93,7 +89,7 @@ impl IdentityStore {
                 bytes.map_err(|cause| StoreError::Damaged(cause.to_string()))?
             }
         };
-        bytes.map_or(Ok(Identity::default()), |bytes| decode(&bytes))
+        bytes.as_deref().map(decode).transpose()
     }
 
     pub(crate) async fn save(&self, api: &Api, identity: &Identity) -> Result<(), StoreError> {
@@ -181,12 +177,13 @@ mod tests {
         let directory = parent.path().join("state");
         let store = IdentityStore::Directory(directory.clone());
         let api = Api::new(Err("no cluster".into()));
-        let mut identity = store.load(&api).await.unwrap();
-        assert!(identity.joining_key.is_none());
-        identity.joining_key = Some("key".into());
+        assert!(store.load(&api).await.unwrap().is_none());
+        let identity = Identity {
+            key: "key".into(),
+            enrolment: None,
+        };
         store.save(&api, &identity).await.unwrap();
-        let loaded = store.load(&api).await.unwrap();
-        assert_eq!(loaded.joining_key, identity.joining_key);
+        assert_eq!(store.load(&api).await.unwrap().unwrap().key, "key");
         let mode = directory.join(ENTRY).metadata().unwrap().permissions();
         assert_eq!(mode.mode() & 0o777, 0o600);
     }

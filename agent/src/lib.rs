@@ -70,6 +70,8 @@ pub enum Error {
     JoinRefused(String),
     #[error("the hub refuses this agent: {0}; to enrol it again, pass --join with a new token")]
     Removed(String),
+    #[error("the hub refuses this agent: {0}; and it cannot join again: {1}")]
+    RejoinRefused(String, String),
     #[error("cannot keep the identity in {0}: {1}")]
     Identity(IdentityStore, String),
     #[error("cannot serve health checks on {0}: {1}")]

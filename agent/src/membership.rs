@@ -15,62 +15,68 @@ use crate::{
 };
 
 pub struct Membership<'a> {
-    applicant: Applicant<'a>,
-    enrolment: Enrolment,
-    /// The store is behind `enrolment`.
-    unsaved: bool,
-}
-
-/// What an agent has before it is a member.
-struct Applicant<'a> {
     config: &'a Config,
     api: Api,
-    joining_key: Option<String>,
+    key: Key,
+    /// The hub's address, as the join token had it.
+    hub: String,
+    credentials: Credentials,
+    /// The store has older credentials.
+    unsaved: bool,
 }
 
 impl<'a> Membership<'a> {
     /// Loads the identity, or joins if there is none.
     pub async fn establish(config: &'a Config, api: Api) -> Result<Self, Error> {
-        let identity = persist(config, || config.identity.load(&api)).await?;
-        let mut applicant = Applicant {
+        let (key, enrolment) = match persist(config, || config.identity.load(&api)).await? {
+            Some(stored) => (Key::from_pem(&stored.key), stored.enrolment),
+            None => (Key::generate(), None),
+        };
+        let mut membership = Self {
             config,
             api,
-            joining_key: identity.joining_key,
-        };
-        let enrolment = match (identity.enrolment, &config.join) {
-            (Some(enrolment), _) => enrolment,
-            (None, Some(token)) => applicant.join(token, None).await?,
-            (None, None) => return Err(Error::NotEnrolled(config.identity.clone())),
-        };
-        Key::from_pem(&enrolment.key).map_err(|cause| unusable(config, cause))?;
-        Ok(Self {
-            applicant,
-            enrolment,
+            key: key.map_err(|cause| unusable(config, cause))?,
+            hub: String::new(),
+            credentials: Credentials::default(),
             unsaved: false,
-        })
+        };
+        match (enrolment, &config.join) {
+            (Some(enrolment), _) => {
+                membership.hub = enrolment.hub;
+                membership.credentials = Credentials {
+                    cluster: enrolment.cluster,
+                    certificate: enrolment.certificate,
+                    authorities: enrolment.authorities,
+                };
+            }
+            (None, Some(token)) => {
+                persist(config, || membership.save()).await?;
+                membership.join(token).await?;
+            }
+            (None, None) => return Err(Error::NotEnrolled(config.identity.clone())),
+        }
+        Ok(membership)
     }
 
     pub fn cluster(&self) -> &str {
-        &self.enrolment.cluster
+        &self.credentials.cluster
     }
 
     pub async fn connect(&self) -> Result<Channel, link::Error> {
-        let (route, key, credentials) = self.parts()?;
-        route.connect(&key, &credentials).await
+        let route = self.route(&self.hub);
+        route.connect(&self.key, &self.credentials).await
     }
 
     /// Runs beside a stream: renews each time that it is `due`, and saves what was renewed.
     pub async fn renew_on(&mut self, due: &Notify) -> Infallible {
         loop {
-            let mut backoff = Backoff::for_hub();
             tokio::select! {
                 () = due.notified() => {}
                 never = self.keep_saved() => match never {},
             }
-            // If the hub refuses, it ends the stream too, which leads to `recover`.
-            while let Err(error) = self.renew().await {
+            // The hub asks again until this has worked, or else ends the stream.
+            if let Err(error) = self.renew().await {
                 tracing::warn!(cluster = self.cluster(), "cannot renew: {error}");
-                backoff.wait().await;
             }
         }
     }
@@ -80,13 +86,13 @@ impl<'a> Membership<'a> {
         match self.renew().await {
             Ok(()) => self.try_save().await,
             Err(link::Error::Refused(cause)) => {
-                let Some(token) = &self.applicant.config.join else {
+                let Some(token) = &self.config.join else {
                     return Err(Error::Removed(cause));
                 };
                 tracing::warn!(cluster = self.cluster(), "joining again: {cause}");
-                let joined = self.applicant.join(token, Some(&self.enrolment)).await;
-                self.enrolment = joined.map_err(|error| match error {
-                    Error::JoinRefused(why) => Error::Removed(format!("{cause}, and {why}")),
+                // With the same key, so that the hub can tell a token that is older than the removal.
+                self.join(token).await.map_err(|error| match error {
+                    Error::JoinRefused(why) => Error::RejoinRefused(cause, why),
                     other => other,
                 })?;
             }
@@ -95,11 +101,30 @@ impl<'a> Membership<'a> {
         Ok(())
     }
 
+    async fn join(&mut self, token: &JoinToken) -> Result<(), Error> {
+        let route = self.route(&token.hub);
+        let name = self.config.cluster_name.as_deref().unwrap_or_default();
+        let mut backoff = Backoff::for_hub();
+        self.credentials = loop {
+            let uid = self.api.cluster_uid().await.unwrap_or_default();
+            match route.enrol(token, &self.key, name, &uid).await {
+                Ok(credentials) => break credentials,
+                Err(error @ (link::Error::Refused(_) | link::Error::WrongHub(_))) => {
+                    return Err(Error::JoinRefused(error.to_string()));
+                }
+                Err(error) => tracing::warn!("cannot join yet: {error}"),
+            }
+            backoff.wait().await;
+        };
+        self.hub = token.hub.clone();
+        persist(self.config, || self.save()).await?;
+        tracing::info!(cluster = self.cluster(), hub = self.hub, "joined");
+        Ok(())
+    }
+
     async fn renew(&mut self) -> Result<(), link::Error> {
-        let (route, key, old) = self.parts()?;
-        let new = route.renew(&key, &old).await?;
-        self.enrolment.certificate = new.certificate;
-        self.enrolment.authorities = new.authorities;
+        let route = self.route(&self.hub);
+        self.credentials = route.renew(&self.key, &self.credentials).await?;
         self.unsaved = true;
         tracing::info!(cluster = self.cluster(), "renewed the certificate");
         Ok(())
@@ -116,77 +141,28 @@ impl<'a> Membership<'a> {
 
     /// A failure does not stop the reporting: the key is stored, and it can renew again.
     async fn try_save(&mut self) {
-        let Applicant { config, api, .. } = &self.applicant;
-        let identity = Identity {
-            joining_key: self.applicant.joining_key.clone(),
-            enrolment: Some(self.enrolment.clone()),
-        };
-        match config.identity.save(api, &identity).await {
+        match self.save().await {
             Ok(()) => self.unsaved = false,
-            Err(error) => tracing::warn!("cannot save to {}: {error}", config.identity),
+            Err(error) => tracing::warn!("cannot save to {}: {error}", self.config.identity),
         }
     }
 
-    fn parts(&self) -> Result<(Route, Key, Credentials), link::Error> {
-        let enrolment = &self.enrolment;
-        let route = Route::new(&enrolment.hub).via(self.applicant.config.hub.as_deref());
-        let credentials = Credentials {
-            cluster: enrolment.cluster.clone(),
-            certificate: enrolment.certificate.clone(),
-            authorities: enrolment.authorities.clone(),
-        };
-        Ok((route, Key::from_pem(&enrolment.key)?, credentials))
-    }
-}
-
-impl Applicant<'_> {
-    /// Joins with a key that has never been enrolled. `old` stays stored until that has worked.
-    async fn join(
-        &mut self,
-        token: &JoinToken,
-        old: Option<&Enrolment>,
-    ) -> Result<Enrolment, Error> {
-        let config = self.config;
-        let key = (self.joining_key.as_deref()).map_or_else(Key::generate, Key::from_pem);
-        let key = key.map_err(|cause| unusable(config, cause))?;
-        self.joining_key = Some(key.to_pem());
-        self.save(old.cloned()).await?;
-
-        let route = Route::new(&token.hub).via(config.hub.as_deref());
-        let name = config.cluster_name.as_deref().unwrap_or_default();
-        let mut backoff = Backoff::for_hub();
-        let credentials = loop {
-            let uid = self.api.cluster_uid().await.unwrap_or_default();
-            match route.enrol(token, &key, name, &uid).await {
-                Ok(credentials) => break credentials,
-                Err(error @ (link::Error::Refused(_) | link::Error::WrongHub(_))) => {
-                    return Err(Error::JoinRefused(error.to_string()));
-                }
-                Err(error) => tracing::warn!("cannot join yet: {error}"),
-            }
-            backoff.wait().await;
-        };
-
-        let enrolment = Enrolment {
-            hub: token.hub.clone(),
-            cluster: credentials.cluster,
-            key: key.to_pem(),
-            certificate: credentials.certificate,
-            authorities: credentials.authorities,
-        };
-        self.joining_key = None;
-        self.save(Some(enrolment.clone())).await?;
-        tracing::info!(cluster = enrolment.cluster, hub = token.hub, "joined");
-        Ok(enrolment)
-    }
-
-    async fn save(&self, enrolment: Option<Enrolment>) -> Result<(), Error> {
+    async fn save(&self) -> Result<(), StoreError> {
+        let credentials = self.credentials.clone();
         let identity = Identity {
-            joining_key: self.joining_key.clone(),
-            enrolment,
+            key: self.key.to_pem(),
+            enrolment: (!self.hub.is_empty()).then(|| Enrolment {
+                hub: self.hub.clone(),
+                cluster: credentials.cluster,
+                certificate: credentials.certificate,
+                authorities: credentials.authorities,
+            }),
         };
-        let store = &self.config.identity;
-        persist(self.config, || store.save(&self.api, &identity)).await
+        self.config.identity.save(&self.api, &identity).await
+    }
+
+    fn route(&self, hub: &str) -> Route {
+        Route::new(hub).via(self.config.hub.as_deref())
     }
 }
 

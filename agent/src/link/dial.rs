@@ -1,5 +1,7 @@
 //! The TCP connection to a hub, through `HTTPS_PROXY` unless `NO_PROXY` exempts it.
 
+use std::env;
+
 use http::{Uri, uri::Scheme};
 use hyper_util::client::{
     legacy::connect::{HttpConnector, proxy::Tunnel},
@@ -29,7 +31,9 @@ pub async fn dial(hub: &Uri) -> Result<TcpStream, String> {
     connector.set_nodelay(true);
     // Shared among a name's addresses, so that a dead one does not hide the next.
     connector.set_connect_timeout(Some(super::STEP_TIMEOUT));
-    let connected = match Matcher::from_env().intercept(hub) {
+    let no_proxy = env::var("NO_PROXY").or_else(|_| env::var("no_proxy"));
+    let proxy = Matcher::from_env().intercept(hub);
+    let connected = match proxy.filter(|_| !exempts(&no_proxy.unwrap_or_default(), hub)) {
         None => (connector.oneshot(hub.clone()).await).map_err(|cause| root_cause(&cause)),
         Some(proxy) => {
             let address = proxy.uri();
@@ -47,9 +51,22 @@ pub async fn dial(hub: &Uri) -> Result<TcpStream, String> {
     Ok(connected?.into_inner())
 }
 
+/// Two forms that Go's programs take and the matcher does not: `HOST:PORT`, and `*` for an address.
+fn exempts(no_proxy: &str, hub: &Uri) -> bool {
+    let mut entries = no_proxy.split(',').map(str::trim);
+    entries.any(|entry| entry == "*" || hub.authority().is_some_and(|address| address == entry))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_star_or_the_whole_address_exempts_a_hub() {
+        let hub = Uri::from_static("https://10.0.0.1:7443");
+        assert!(exempts("*", &hub) && exempts("a.example, 10.0.0.1:7443", &hub));
+        assert!(!exempts("", &hub) && !exempts("10.0.0.1:443", &hub));
+    }
 
     #[test]
     fn an_address_is_a_host_and_a_port_and_nothing_else() {
