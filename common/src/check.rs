@@ -154,7 +154,7 @@ impl<'a> Evidence<'a> {
 
     fn extractor(&self, id: &ResourceId, rules: &Rules) -> Extractor {
         let facts = self.crds.get(&kind_of(id)).map(|crd| KindFacts {
-            has_status: Some(manifest::defines_status(crd)),
+            has_status: manifest::defines_status(crd),
             status_check: match &crd["metadata"]["annotations"][STATUS_CHECK_ANNOTATION] {
                 Value::Null => None,
                 Value::String(annotation) => Some(annotation.clone()),

@@ -10,7 +10,7 @@ use crate::{limits, text};
 
 /// The size of one file of manifests or saved objects.
 pub const MAX_BYTES: usize = 256 << 20;
-const MAX_DEPTH: usize = 100;
+
 /// Aliases may add this many nodes to those that the text spells out.
 const MAX_ALIASED_NODES: usize = 1_000_000;
 
@@ -79,25 +79,31 @@ impl Document {
     }
 }
 
-/// What to make of a key that a mapping has twice.
+/// What an input is meant to hold.
 #[derive(Clone, Copy)]
-pub enum RepeatedKeys {
-    Refuse,
-    /// As kubectl does. Rendered charts rely on it.
-    LastWins,
+pub enum Content {
+    /// A key that a mapping has twice is refused. Hubs read these, on threads with small stacks.
+    Definitions,
+    /// Of a repeated key the last wins, as in kubectl. The schemas of CRDs nest deeply.
+    Manifests,
+}
+
+impl Content {
+    fn max_depth(self) -> usize {
+        match self {
+            Self::Definitions => 24,
+            Self::Manifests => 100,
+        }
+    }
 }
 
 /// The mappings in `text`, with lists opened and empty documents left out.
-pub fn documents(
-    file: &str,
-    text: &str,
-    repeated_keys: RepeatedKeys,
-) -> Result<Vec<Document>, InputError> {
+pub fn documents(file: &str, text: &str, content: Content) -> Result<Vec<Document>, InputError> {
     if text.len() > MAX_BYTES {
         let message = format!("it is larger than {} MiB", MAX_BYTES >> 20);
         return Err(InputError::of_file(file, message));
     }
-    let options = options(text.len(), repeated_keys);
+    let options = options(text.len(), content);
     let nodes: Vec<Spanned<Node>> = serde_saphyr::from_str_multiple_with_options(text, options)
         .map_err(|error| syntax_error(file, &error))?;
     let mut found = Vec::new();
@@ -109,7 +115,7 @@ pub fn documents(
     Ok(found)
 }
 
-fn options(bytes: usize, repeated_keys: RepeatedKeys) -> serde_saphyr::Options {
+fn options(bytes: usize, content: Content) -> serde_saphyr::Options {
     // The text's own size bounds all but what aliases repeat.
     let most = 2 * bytes + 2 * MAX_ALIASED_NODES;
     serde_saphyr::options! {
@@ -117,13 +123,13 @@ fn options(bytes: usize, repeated_keys: RepeatedKeys) -> serde_saphyr::Options {
         with_snippet: false,
         emit_comments: false,
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
-        duplicate_keys: match repeated_keys {
-            RepeatedKeys::Refuse => DuplicateKeyPolicy::Error,
-            RepeatedKeys::LastWins => DuplicateKeyPolicy::LastWins,
+        duplicate_keys: match content {
+            Content::Definitions => DuplicateKeyPolicy::Error,
+            Content::Manifests => DuplicateKeyPolicy::LastWins,
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
         budget: serde_saphyr::budget! {
-            max_depth: MAX_DEPTH,
+            max_depth: content.max_depth(),
             max_events: most,
             max_nodes: most,
             max_documents: most,

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     extract::read::{items, str_of},
-    input::{self, Document, InputError, RepeatedKeys},
+    input::{self, Content, Document, InputError},
     verdict::ResourceId,
     workload,
 };
@@ -17,7 +17,7 @@ pub struct Manifest {
 
 /// Every object in `text`. It may hold none.
 pub fn parse(file: &str, text: &str) -> Result<Vec<Manifest>, InputError> {
-    let documents = input::documents(file, text, RepeatedKeys::LastWins)?;
+    let documents = input::documents(file, text, Content::Manifests)?;
     let manifests = documents.into_iter().map(|mut document| {
         let id = identify(&document.value).map_err(|field| {
             document.error(
@@ -63,10 +63,14 @@ pub(crate) fn defined_kind<'a>(id: &ResourceId, object: &'a Value) -> Option<(&'
         .then(|| (str_of(&spec["group"]), str_of(&spec["names"]["kind"])))
 }
 
-/// Whether a CRD gives its kind a status, as a subresource or in its schema.
-pub fn defines_status(crd: &Value) -> bool {
-    items(&crd["spec"]["versions"]).iter().any(|version| {
+/// Whether a CRD gives its kind a status. A schema that allows any field does not say.
+pub(crate) fn defines_status(crd: &Value) -> Option<bool> {
+    let answers = items(&crd["spec"]["versions"]).iter().map(|version| {
         let schema = &version["schema"]["openAPIV3Schema"];
-        version["subresources"]["status"].is_object() || schema["properties"]["status"].is_object()
-    })
+        let declared = version["subresources"]["status"].is_object()
+            || schema["properties"]["status"].is_object();
+        let closed = schema.is_object() && schema["x-kubernetes-preserve-unknown-fields"] != true;
+        (declared || closed).then_some(declared)
+    });
+    answers.max().flatten()
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{API_VERSION, Definition, Fault, Kind, Spec, validate};
 use crate::{
-    input::{self, InputError, RepeatedKeys},
+    input::{self, Content, InputError},
     limits,
 };
 
@@ -40,7 +40,7 @@ pub fn parse(source_name: &str, text: &str) -> Result<Vec<Definition>, InputErro
     }
     let mut places = BTreeMap::new();
     let mut definitions = Vec::new();
-    for mut document in input::documents(source_name, text, RepeatedKeys::Refuse)? {
+    for mut document in input::documents(source_name, text, Content::Definitions)? {
         let definition = read(document.value.take())
             .map_err(|fault| document.error(&fault.field, fault.message))?;
         let (kind, name) = (definition.kind(), definition.metadata.name.clone());

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::Rule;
 use crate::{
     definition::{Fault, HealthRuleSpec},
-    input::{self, RepeatedKeys},
+    input::{self, Content},
     text,
 };
 
@@ -80,7 +80,7 @@ impl Library {
 fn load(files: &[(&str, &str)]) -> Vec<BuiltIn> {
     let documents = files
         .iter()
-        .flat_map(|(name, text)| input::documents(name, text, RepeatedKeys::Refuse));
+        .flat_map(|(name, text)| input::documents(name, text, Content::Definitions));
     let specs = documents
         .flatten()
         .flat_map(|document| HealthRuleSpec::deserialize(&document.value["spec"]));

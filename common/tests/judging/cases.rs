@@ -13,7 +13,6 @@ pub struct Case {
     pub expected: Value,
 }
 
-#[allow(dead_code)]
 impl Case {
     pub fn objects(&self) -> Vec<Value> {
         let manifests = manifest::parse(&self.name, &self.text).unwrap();

@@ -1,0 +1,224 @@
+//! HealthRules in CEL.
+
+use serde_json::{Value, json};
+use vitals_common::{
+    definition::{self, HealthRuleSpec, Spec},
+    judge::Rules,
+};
+
+use crate::{check_json, outline_of, patched, widget, workload, yaml};
+
+/// A rule for Widgets, as `apply` would check it.
+pub fn applied(spec: &Value) -> Result<HealthRuleSpec, String> {
+    let spec = patched(
+        &yaml("{group: example.test, kind: Widget}"),
+        &spec.to_string(),
+    );
+    let document = json!({"apiVersion": "vitals.dev/v1", "kind": "HealthRule", "metadata": {"name": "r"}, "spec": spec});
+    match definition::parse("r", &document.to_string())
+        .map_err(|error| error.to_string())?
+        .remove(0)
+        .spec
+    {
+        Spec::HealthRule(spec) => Ok(spec),
+        other => panic!("{other:?}"),
+    }
+}
+
+fn by_rule(spec: &Value, object: &Value) -> String {
+    outline_of(&check_json(object, &Rules::new([&applied(spec).unwrap()])))
+}
+
+pub fn healthy_when(when: &str) -> Value {
+    json!({"cases": [{"when": when, "health": "Healthy"}]})
+}
+
+#[test]
+fn the_first_case_that_matches_wins_and_absence_is_never_green() {
+    let rule = yaml(
+        r#"cases:
+- {when: "status.phase == 'Broken'", health: Degraded, reason: Broken, message: status.lastError}
+- {when: "status.phase == 'Renewing'", health: Progressing, available: true}
+- {health: Healthy}"#,
+    );
+    for (status, expected) in [
+        ("phase: Broken", "Degraded Broken FFF"),
+        ("phase: Renewing", "Progressing Progressing TFF"),
+        ("phase: Failed", "Healthy Healthy TTT"),
+        ("other: 1", "Unknown FieldAbsent UUU"),
+        ("phase: null", "Unknown FieldAbsent UUU"),
+        (
+            "{phase: Fine, observedGeneration: 1}",
+            "Progressing NotObserved FFF",
+        ),
+    ] {
+        assert_eq!(by_rule(&rule, &widget(status)), expected, "{status}");
+    }
+    let rules = Rules::new([&applied(&rule).unwrap()]);
+    let verdict = check_json(
+        &widget("{phase: Broken, lastError: \"disk\\e[2J full\"}"),
+        &rules,
+    );
+    assert_eq!(verdict.message, "Widget web/app: disk [2J full");
+    let fields = rules.kind_fields("example.test");
+    let own = fields
+        .iter()
+        .find(|fields| fields.kind == "Widget")
+        .unwrap();
+    assert_eq!(own.paths, [".status.lastError", ".status.phase"]);
+}
+
+#[test]
+fn expressions_mean_what_cel_says() {
+    let object = widget(
+        "{ready: 2, ratio: 0.5, name: Db-1, by.zone: {a: 1, b: 2}, list: [{n: 1}, {}, {n: 3}]}",
+    );
+    let (yes, no, error) = (
+        "Healthy Healthy TTT",
+        "Unknown NoCaseMatches UUU",
+        "Unknown RuleError UUU",
+    );
+    for (when, expected) in [
+        ("status.ready == spec.size - 1 && status.ratio < 1", yes),
+        (
+            "status['by.zone'].map(k, k) == ['a', 'b'] && 'a' in status['by.zone']",
+            yes,
+        ),
+        (
+            "status.list.exists(i, i.n == 3) && status.list.exists_one(i, !has(i.n))",
+            yes,
+        ),
+        (
+            "status.list.filter(i, has(i.n)).map(i, i.n * 2) == [2, 6]",
+            yes,
+        ),
+        (
+            "status.list.all(status, !has(status.n) || status.n > 0)",
+            yes,
+        ),
+        ("status.absent == 1 || status.list[0].n == 1", yes),
+        (
+            "!has(status.a.b) && status.?a.b.orValue(4) == 4 && status.?ready.hasValue()",
+            yes,
+        ),
+        (
+            "status.name.lowerAscii().matches('^db-\\\\d$') && size(status.name) == 4",
+            yes,
+        ),
+        ("{'a': 1}['a'] == 1 ? type(kind) == string : false", yes),
+        ("duration('1h') > duration('5m') && 'ready' in status", yes),
+        ("status.list.all(i, i.n > 0)", no),
+        ("status.list[7].n == 1", no),
+        ("status.absent != 'x'", no),
+        ("status.ready / 0 == 1", error),
+        ("status.name > 1", error),
+        ("status.name", error),
+        ("status.absent == 1 || status.name > 1", error),
+    ] {
+        assert_eq!(by_rule(&healthy_when(when), &object), expected, "{when}");
+    }
+}
+
+#[test]
+fn fluxs_form_is_tried_in_fluxs_order() {
+    let test = |r#type, status| {
+        format!("status.conditions.filter(e, e.type == '{type}').all(e, e.status == '{status}')")
+    };
+    let rule = json!({"inProgress": test("Issuing", "True"), "failed": test("Ready", "False"), "current": test("Ready", "True")});
+    for (conditions, expected) in [
+        ("[{type: Ready, status: 'True'}]", "Healthy Current TTT"),
+        ("[{type: Ready, status: 'False'}]", "Degraded Failed FFF"),
+        (
+            "[{type: Ready, status: 'False'}, {type: Issuing, status: 'True'}]",
+            "Progressing InProgress FFF",
+        ),
+        (
+            "[{type: Other, status: 'True'}]",
+            "Progressing NotCurrent FFF",
+        ),
+        ("null", "Progressing NotCurrent FFF"),
+    ] {
+        assert_eq!(
+            by_rule(&rule, &widget(&format!("conditions: {conditions}"))),
+            expected,
+            "{conditions}"
+        );
+    }
+}
+
+#[test]
+fn a_rule_replaces_a_workloads_and_the_worst_of_two_counts() {
+    let for_deployments = |when| patched(&healthy_when(when), "{group: apps, kind: deployment}");
+    let deployment = patched(
+        &workload("apps/v1", "Deployment"),
+        "status: {readyReplicas: 1}",
+    );
+    let (lenient, strict) = (
+        for_deployments("status.readyReplicas > 0"),
+        for_deployments("status.readyReplicas > 2"),
+    );
+    assert_eq!(by_rule(&lenient, &deployment), "Healthy Healthy TTT");
+    let both = [applied(&lenient).unwrap(), applied(&strict).unwrap()];
+    assert_eq!(
+        check_json(&deployment, &Rules::new(&both)).reason,
+        "NoCaseMatches"
+    );
+    let unchecked = HealthRuleSpec {
+        cases: Vec::new(),
+        ..both[0].clone()
+    };
+    assert_eq!(
+        check_json(&deployment, &Rules::new([&unchecked])).reason,
+        "RuleError"
+    );
+}
+
+#[test]
+fn a_bad_expression_is_refused_when_applied() {
+    let nested = |open: &str, close: &str, times| {
+        format!("{}true{}", open.repeat(times), close.repeat(times))
+    };
+    for (when, complaint) in [
+        ("status.phase ==".into(), "not CEL"),
+        ("".into(), "empty"),
+        ("status.phase == Ready".into(), "`Ready` is not known"),
+        ("status.phase.frob()".into(), "`frob` is not a function"),
+        ("'Ready'".into(), "true or false"),
+        ("status.a.matches(status.b)".into(), "quoted text"),
+        ("status.a.matches('(a{999}){999}')".into(), "refused"),
+        (nested("(", ")", 13), "nest at most"),
+        (nested("spec.a.all(x, ", ")", 4), "nest at most"),
+        (nested("')'==''||(", ")", 150), "not CEL"),
+        (nested("true?true:", "", 200), "not CEL"),
+        (format!("status{}", ".a".repeat(900)), ""),
+        (format!("1{} > 0", "+1".repeat(900)), ""),
+        (nested("true && ", "", 300), "at most 2048 bytes"),
+    ] {
+        let error = applied(&healthy_when(&when)).unwrap_err();
+        assert!(
+            error.starts_with("r:1: spec.cases[0].when: ") && error.contains(complaint),
+            "{when}: {error}"
+        );
+    }
+}
+
+#[test]
+fn cost_is_bounded_whatever_the_object_holds() {
+    let object = widget(&json!({"list": vec![1; 5000], "text": "a".repeat(30_000)}).to_string());
+    for when in [
+        "status.list.all(a, status.list.all(b, status.list.all(c, a == c))) || true".into(),
+        "status.list.all(a, status.list == status.list)".into(),
+        "status.list.all(a, status.text.matches('a*b?'))".into(),
+        "status.text.replace('a', status.text) != ''".into(),
+        format!("size([status.text]{}) > 0", ".map(x, x + x)".repeat(30)),
+        format!("[status.list]{} != []", ".map(x, [x, x, x, x])".repeat(30)),
+    ] {
+        assert_eq!(
+            by_rule(&healthy_when(&when), &object),
+            "Unknown RuleTooCostly UUU",
+            "{when}"
+        );
+    }
+    let linear = healthy_when("size(status.list.map(a, a)) == 5000");
+    assert_eq!(by_rule(&linear, &object), "Healthy Healthy TTT");
+}
