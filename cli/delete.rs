@@ -14,8 +14,10 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// Singular or plural
     #[arg(ignore_case = true)]
     kind: Collection,
+    /// The names, or the ids of join tokens
     #[arg(required = true, value_name = "NAME", value_parser = flags::name)]
     names: Vec<String>,
     #[command(flatten)]

@@ -29,6 +29,7 @@ A label, image or Kubernetes version is named only where chance would not explai
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// The Addon's name
     #[arg(value_parser = flags::name)]
     addon: String,
     #[command(flatten)]

@@ -26,6 +26,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// Singular or plural
     #[arg(ignore_case = true)]
     kind: Collection,
     /// Left out, all of that kind

@@ -23,6 +23,7 @@ The share is of observed time. Time in which Available was Unknown, or no hub ra
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// The Addon's name. Its history outlives it
     #[arg(value_parser = flags::name)]
     addon: String,
     /// Only this cluster

@@ -14,6 +14,7 @@ mod crds;
 mod delete;
 mod derive;
 mod discover;
+mod environment;
 mod error;
 mod explain;
 mod flags;
@@ -34,7 +35,7 @@ mod wait;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::error::Result;
 
@@ -69,21 +70,28 @@ enum Command {
     Explain(explain::Args),
     Wait(wait::Args),
     History(history::Args),
+    Check(check::Args),
+    Discover(discover::Args),
+    Derive(derive::Args),
     Apply(apply::Args),
     Get(get::Args),
     Delete(delete::Args),
-    Discover(discover::Args),
     JoinToken(join_token::Args),
+    Agent(agent::Args),
     Hub(Box<hub::Args>),
     Token(token::Args),
     Ca(ca::Args),
     Backup(backup::Args),
     Restore(restore::Args),
     Crds(crds::Args),
-    Agent(agent::Args),
-    Check(check::Args),
-    Derive(derive::Args),
     Completions(completions::Args),
+}
+
+impl Cli {
+    fn read() -> Self {
+        let matches = environment::read_leniently(Self::command()).get_matches();
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
 }
 
 impl Command {
@@ -94,27 +102,27 @@ impl Command {
             Self::Explain(args) => explain::run(args),
             Self::Wait(args) => wait::run(args),
             Self::History(args) => history::run(args),
+            Self::Check(args) => check::run(args),
+            Self::Discover(args) => discover::run(args),
+            Self::Derive(args) => derive::run(args),
             Self::Apply(args) => apply::run(args),
             Self::Get(args) => get::run(args),
             Self::Delete(args) => delete::run(args),
-            Self::Discover(args) => discover::run(args),
             Self::JoinToken(args) => join_token::run(args),
+            Self::Agent(args) => agent::run(args),
             Self::Hub(args) => hub::run(*args),
             Self::Token(args) => token::run(args),
             Self::Ca(args) => ca::run(args),
             Self::Backup(args) => backup::run(args),
             Self::Restore(args) => restore::run(args),
             Self::Crds(args) => crds::run(args),
-            Self::Agent(args) => agent::run(args),
-            Self::Check(args) => check::run(args),
-            Self::Derive(args) => derive::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::read();
     let usual_level = match cli.command {
         // It tells of each cluster in its own words.
         Command::Up(_) => logging::Level::Error,
@@ -132,8 +140,6 @@ fn main() -> ExitCode {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

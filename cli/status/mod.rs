@@ -11,7 +11,7 @@ use vitals_common::{
 
 use crate::{
     client::{self, Client},
-    error::Result,
+    error::{Error, Result},
     flags,
     output::{self, Format},
     runtime,
@@ -33,6 +33,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// Only this addon, in more detail
     #[arg(value_parser = flags::name)]
     addon: Option<String>,
     /// Only this cluster, in more detail
@@ -138,7 +139,14 @@ impl Args {
     async fn addon(&self, client: &Client, addon: &str) -> Result<AddonAcrossFleet> {
         let selector = self.clusters.selector();
         let path = ["addons", addon, "clusters"];
-        let mut items: Vec<VerdictSummary> = client.list(&path, &[("selector", &selector)]).await?;
+        let listed = client.list(&path, &[("selector", &selector)]).await;
+        let mut items: Vec<VerdictSummary> = match listed {
+            Err(Error::Usage(why)) if client.get(&["clusters", addon]).send().await.is_ok() => {
+                let hint = format!("for that cluster, run `vitals status --cluster {addon}`");
+                return Err(Error::Usage(format!("{why}: {hint}")));
+            }
+            listed => listed?,
+        };
         let counts = items.iter().map(|item| item.health).collect();
         items.retain(|item| self.wants(item.health));
         items.sort_by_key(|item| (item.health, !item.stale));

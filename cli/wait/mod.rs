@@ -38,6 +38,7 @@ Exit codes: 0 it holds; 1 it does not; 2 bad usage; 3 the hub refuses, or is out
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
+    /// The Addon's name
     #[arg(value_parser = flags::name)]
     addon: String,
     /// The condition: it serves, the wanted version serves, or it has settled

@@ -229,6 +229,20 @@ async fn exit_codes_tell_bad_usage_from_a_hub_that_refuses_or_is_gone() -> Resul
         );
     }
 
+    let mut scripted = hub.command(&["apply", "-f", "-"]);
+    scripted.envs([
+        ("VITALS_DRY_RUN", "1"),
+        ("VITALS_OUTPUT", ""),
+        ("VITALS_TOKEN", ""),
+    ]);
+    let printed = run_with_input(scripted, WEB).await?.success()?;
+    assert_eq!(printed, "addon/web created (dry run)\n");
+    let mut blank = hub.command(&["wait", "web"]);
+    blank.env("VITALS_IMAGE", "");
+    assert_fails(&run(blank).await?, 2, &["--image"]);
+    hub.apply(&cluster("edge", json!({}))).await?;
+    assert_fails(&hub.cli(&["status", "edge"]).await?, 2, &["--cluster edge"]);
+
     let broken = scratch("config")?.join("config.yaml");
     fs::write(&broken, "token: hush-hush\nsever: x\n")?;
     let mut help = hub.command(&["status", "--help"]);

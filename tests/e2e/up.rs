@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use vitals_common::{
-    api::{ClientConfig, ClusterView, Fleet},
+    api::{ClientConfig, ClusterView, Explanation, Fleet},
     definition,
     verdict::Health,
 };
@@ -313,5 +313,46 @@ async fn discover_prints_what_up_takes_as_a_file() -> Result<()> {
             "{refused:?}"
         );
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn explain_names_the_label_that_sets_the_failing_clusters_apart() -> Result<()> {
+    let (eu, us) = (Spoke::shared().await?, Spoke::shared().await?);
+    eu.deploy("api", "api:2.1-missing", 1).await?;
+    us.deploy("api", "api:2.0", 1).await?;
+    let document = |kind: &str, metadata: Value, spec: Value| json!({"apiVersion": "vitals.dev/v1", "kind": kind, "metadata": metadata, "spec": spec});
+    let (mut contexts, mut items, mut probes) = (Contexts::default(), Vec::new(), Vec::new());
+    for (spoke, region, size) in [(&eu, "eu", 6), (&us, "us", 8)] {
+        probes.push(
+            json!({"namespace": spoke.namespace, "clusters": {"matchLabels": {"region": region}}}),
+        );
+        for index in 0..size {
+            let name = format!("{region}-{index}");
+            let labels = json!({"region": region, "tier": (index % 2).to_string()});
+            items.push(document(
+                "Cluster",
+                json!({"name": name, "labels": labels}),
+                json!({}),
+            ));
+            contexts.add(&name, spoke.kubeconfig(), None)?;
+        }
+    }
+    items.push(document(
+        "Addon",
+        json!({"name": "api"}),
+        json!({"probes": probes}),
+    ));
+    let file = scratch("fleet")?.join("fleet.json");
+    fs::write(&file, json!({"items": items}).to_string())?;
+
+    let up = Up::start(&contexts.write()?, &["-f", &file.to_string_lossy()]).await?;
+    let is_whole = |found: &Explanation| (found.counts.degraded, found.counts.healthy) == (6, 8);
+    let found = eventually("every cluster", || up.json(&["explain", "api"]), is_whole).await?;
+    assert_eq!(
+        found.causes[0].summary,
+        "6 clusters: ImagePullBackOff of api:2.1-missing; all have region=eu, and no healthy one does"
+    );
+    assert_eq!((found.causes.len(), found.causes[0].links.len()), (1, 1));
     Ok(())
 }

@@ -81,7 +81,7 @@ async fn it_never_passes_on_earlier_state_or_an_older_definition() -> Result<()>
         &["Available on 1 of 1"],
     );
     assert_ends(
-        &wait(&hub, "--timeout 5s").await?,
+        &wait(&hub, "--timeout 8s").await?,
         1,
         &["Timed out", "Held up by:\n  one: "],
     );
@@ -156,7 +156,7 @@ async fn it_waits_for_the_expected_version_and_fails_fast_on_that_alone() -> Res
     spoke.steer_image("web:2", Behaviour::NeverReady);
     spoke.set_image("web", "web:2").await?;
     waiting.await_log("Chart is absent, not 1.10").await?;
-    let patient = wait(&hub, "--image web:2 --fail-fast=1s --timeout 5s").await?;
+    let patient = wait(&hub, "--image web:2 --fail-fast=1s --timeout 8s").await?;
     assert_ends(&patient, 1, &["Timed out"]);
     spoke.steer_image("web:2", Behaviour::Ok);
     hub.await_health("web", "one", Health::Healthy).await?;
