@@ -1,6 +1,6 @@
 //! Reads YAML or JSON into documents that remember their lines.
 
-use std::{collections::BTreeMap, fmt};
+use std::fmt;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess};
 use serde_json::{Map, Value};
@@ -10,9 +10,6 @@ use crate::{limits, text};
 
 /// The size of one file of manifests or saved objects.
 pub const MAX_BYTES: usize = 256 << 20;
-
-/// Aliases may add this many nodes to those that the text spells out.
-const MAX_ALIASED_NODES: usize = 1_000_000;
 
 /// What is wrong with an input, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -84,15 +81,24 @@ impl Document {
 pub enum Content {
     /// A key that a mapping has twice is refused. Hubs read these, on threads with small stacks.
     Definitions,
-    /// Of a repeated key the last wins, as in kubectl. The schemas of CRDs nest deeply.
+    /// Of a repeated key the last wins, as in kubectl. The schemas of CRDs nest deeply,
+    /// so an unoptimised build must read these on a stack as large as the main thread's.
     Manifests,
 }
 
 impl Content {
     fn max_depth(self) -> usize {
         match self {
-            Self::Definitions => 24,
-            Self::Manifests => 100,
+            Self::Definitions => 20,
+            Self::Manifests => 64,
+        }
+    }
+
+    /// The most nodes in all, and the most that aliases may add.
+    fn max_nodes(self) -> (usize, usize) {
+        match self {
+            Self::Definitions => (1_000_000, 200_000),
+            Self::Manifests => (20_000_000, 1_000_000),
         }
     }
 }
@@ -105,7 +111,7 @@ pub fn documents(file: &str, text: &str, content: Content) -> Result<Vec<Documen
     }
     let options = options(text.len(), content);
     let nodes: Vec<Spanned<Node>> = serde_saphyr::from_str_multiple_with_options(text, options)
-        .map_err(|error| syntax_error(file, &error))?;
+        .map_err(|error| syntax_error(file, text, &error))?;
     let mut found = Vec::new();
     for node in nodes {
         let Node { value, lines } = located(node);
@@ -116,8 +122,7 @@ pub fn documents(file: &str, text: &str, content: Content) -> Result<Vec<Documen
 }
 
 fn options(bytes: usize, content: Content) -> serde_saphyr::Options {
-    // The text's own size bounds all but what aliases repeat.
-    let most = 2 * bytes + 2 * MAX_ALIASED_NODES;
+    let (most, aliased) = content.max_nodes();
     serde_saphyr::options! {
         strict_booleans: true,
         with_snippet: false,
@@ -125,12 +130,12 @@ fn options(bytes: usize, content: Content) -> serde_saphyr::Options {
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         duplicate_keys: match content {
             Content::Definitions => DuplicateKeyPolicy::Error,
-            Content::Manifests => DuplicateKeyPolicy::LastWins,
+            Content::Manifests => DuplicateKeyPolicy::PassThrough,
         },
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: aliased },
         budget: serde_saphyr::budget! {
             max_depth: content.max_depth(),
-            max_events: most,
+            max_events: 2 * most,
             max_nodes: most,
             max_documents: most,
             max_aliases: most,
@@ -142,24 +147,41 @@ fn options(bytes: usize, content: Content) -> serde_saphyr::Options {
     }
 }
 
-fn syntax_error(file: &str, error: &serde_saphyr::Error) -> InputError {
+fn syntax_error(file: &str, text: &str, error: &serde_saphyr::Error) -> InputError {
     use serde_saphyr::{MessageFormatter, UserMessageFormatter};
+    let line = error.location().map_or(0, |location| location.line());
+    let mut message = UserMessageFormatter.format_message(error).into_owned();
+    // The parser stumbles on that line or the next, and nobody can see why.
+    let mut near = text.lines().skip(line.saturating_sub(2) as usize).take(2);
+    if near.any(|line| line.contains('\u{a0}')) {
+        message
+            .push_str(": a no-break space stands here or just above, where YAML needs a plain one");
+    }
     InputError {
-        line: error.location().map_or(0, |location| location.line()),
-        ..InputError::of_file(file, UserMessageFormatter.format_message(error))
+        line,
+        ..InputError::of_file(file, message)
     }
 }
 
 /// Adds `document` to `found`, or its items if it is a list.
 fn open(mut document: Document, found: &mut Vec<Document>) -> Result<(), InputError> {
+    // Files that were joined with no `---` would otherwise pass for the last of them.
+    let mut versions = (document.lines.within.iter()).filter(|(key, _)| key == "apiVersion");
+    if let Some((field, second)) = versions.nth(1) {
+        let error = document.error(field, "it is given twice: put `---` between objects");
+        return Err(InputError {
+            line: second.line,
+            ..error
+        });
+    }
     let kind = document.value["kind"].as_str().map(str::to_owned);
     let is_list = match kind.as_deref() {
-        Some("List") => true,
+        Some(kind) if kind.eq_ignore_ascii_case("List") => true,
         Some(kind) if !kind.ends_with("List") => false,
         _ => document.value.get("items").is_some(),
     };
     let api_version = document.value["apiVersion"].clone();
-    let (items, mut lines) = match document.value {
+    let (items, lines) = match document.value {
         Value::Null => return Ok(()),
         Value::Array(items) => (items, document.lines),
         Value::Object(_) if !is_list => {
@@ -168,8 +190,8 @@ fn open(mut document: Document, found: &mut Vec<Document>) -> Result<(), InputEr
         }
         Value::Object(ref mut list) => match list.remove("items") {
             Some(Value::Array(items)) => {
-                let lines = document.lines.within.remove("items");
-                (items, lines.unwrap_or_default())
+                let entry = (document.lines.within.into_iter()).rfind(|(key, _)| key == "items");
+                (items, entry.unwrap_or_default().1)
             }
             None | Some(Value::Null) => return Ok(()),
             Some(_) => return Err(document.error("items", "expected a list")),
@@ -177,7 +199,7 @@ fn open(mut document: Document, found: &mut Vec<Document>) -> Result<(), InputEr
         _ => return Err(document.error("", "expected a mapping with `apiVersion` and `kind`")),
     };
     let item_kind = kind.as_deref().and_then(|kind| kind.strip_suffix("List"));
-    for (index, mut value) in items.into_iter().enumerate() {
+    for (mut value, (_, lines)) in items.into_iter().zip(lines.within) {
         // The API server's own lists, such as a `DeploymentList`, state the type once.
         if let (Some(item), Some(kind)) = (value.as_object_mut(), item_kind)
             && !kind.is_empty()
@@ -185,7 +207,7 @@ fn open(mut document: Document, found: &mut Vec<Document>) -> Result<(), InputEr
             item.entry("kind").or_insert_with(|| kind.into());
             item.entry("apiVersion").or_insert(api_version.clone());
         }
-        let lines = lines.within.remove(&index.to_string()).unwrap_or_default();
+
         let file = document.file.clone();
         open(Document { value, file, lines }, found)?;
     }
@@ -196,19 +218,20 @@ fn open(mut document: Document, found: &mut Vec<Document>) -> Result<(), InputEr
 #[derive(Debug, Default)]
 struct Lines {
     line: u64,
-    within: BTreeMap<String, Lines>,
+    within: Vec<(String, Lines)>,
 }
 
 impl Lines {
     fn find(&self, path: &str) -> u64 {
         let path = path.trim_start_matches(['.', '[', ']']);
         // A key may hold dots, so the path cannot be split beforehand.
-        let step = self.within.iter().rev().find_map(|(key, lines)| {
+        let steps = self.within.iter().filter_map(|(key, lines)| {
             let rest = path.strip_prefix(key.as_str())?;
             let whole = !key.is_empty() && (rest.is_empty() || rest.starts_with(['.', '[', ']']));
             whole.then_some((lines, rest))
         });
-        step.map_or(self.line, |(lines, rest)| lines.find(rest))
+        let longest = steps.min_by_key(|(_, rest)| rest.len());
+        longest.map_or(self.line, |(lines, rest)| lines.find(rest))
     }
 }
 
@@ -218,7 +241,7 @@ struct Node {
 }
 
 impl Node {
-    fn new(value: impl Into<Value>, within: BTreeMap<String, Lines>) -> Self {
+    fn new(value: impl Into<Value>, within: Vec<(String, Lines)>) -> Self {
         Self {
             value: value.into(),
             lines: Lines { line: 0, within },
@@ -243,7 +266,7 @@ struct NodeVisitor;
 macro_rules! visit_scalars {
     ($($visit:ident: $scalar:ty),*) => {$(
         fn $visit<E>(self, value: $scalar) -> Result<Node, E> {
-            Ok(Node::new(value, BTreeMap::new()))
+            Ok(Node::new(value, Vec::new()))
         }
     )*};
 }
@@ -258,7 +281,7 @@ impl<'de> de::Visitor<'de> for NodeVisitor {
     visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
 
     fn visit_unit<E>(self) -> Result<Node, E> {
-        Ok(Node::new(Value::Null, BTreeMap::new()))
+        Ok(Node::new(Value::Null, Vec::new()))
     }
 
     fn visit_none<E: de::Error>(self) -> Result<Node, E> {
@@ -266,21 +289,21 @@ impl<'de> de::Visitor<'de> for NodeVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Node, A::Error> {
-        let (mut items, mut within) = (Vec::new(), BTreeMap::new());
+        let (mut items, mut within) = (Vec::new(), Vec::new());
         while let Some(item) = sequence.next_element()? {
             let Node { value, lines } = located(item);
-            within.insert(items.len().to_string(), lines);
+            within.push((items.len().to_string(), lines));
             items.push(value);
         }
         Ok(Node::new(items, within))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut mapping: A) -> Result<Node, A::Error> {
-        let (mut entries, mut within) = (Map::new(), BTreeMap::new());
+        let (mut entries, mut within) = (Map::new(), Vec::new());
         while let Some(key) = mapping.next_key::<Spanned<String>>()? {
             let Node { value, mut lines } = mapping.next_value()?;
             lines.line = key.referenced.line();
-            within.insert(key.value.clone(), lines);
+            within.push((key.value.clone(), lines));
             entries.insert(key.value, value);
         }
         Ok(Node::new(entries, within))

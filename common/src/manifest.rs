@@ -9,6 +9,12 @@ use crate::{
     workload,
 };
 
+/// Kinds that the code asks for by name, beside the workloads. Any letter case is taken for them.
+const NAMED_KINDS: &str = "Addon ConfigMap CronJob CustomResourceDefinition Job ManifestWork \
+    ManifestWorkReplicaSet Pod ReplicaSet Secret";
+pub(crate) const NOT_AN_OBJECT: &str =
+    "it is absent or malformed, so this is not a Kubernetes object";
+
 #[derive(Debug)]
 pub struct Manifest {
     pub id: ResourceId,
@@ -19,12 +25,7 @@ pub struct Manifest {
 pub fn parse(file: &str, text: &str) -> Result<Vec<Manifest>, InputError> {
     let documents = input::documents(file, text, Content::Manifests)?;
     let manifests = documents.into_iter().map(|mut document| {
-        let id = identify(&document.value).map_err(|field| {
-            document.error(
-                field,
-                "it is required, as text: this is not a Kubernetes object",
-            )
-        })?;
+        let id = identify(&document.value).map_err(|field| document.error(field, NOT_AN_OBJECT))?;
         document.value["kind"] = id.kind.as_str().into();
         Ok(Manifest { id, document })
     });
@@ -38,9 +39,15 @@ pub(crate) fn identify(object: &Value) -> Result<ResourceId, &'static str> {
         word.filter(|word| !word.is_empty()).ok_or(field)
     };
     let (api_version, kind) = (required("apiVersion")?, required("kind")?);
+    if !kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-') {
+        return Err("kind");
+    }
     let group = api_version.split_once('/').map_or("", |(group, _)| group);
-    let others = ["Job", "Pod", "ReplicaSet", "Secret", "ConfigMap"];
-    let mut known = workload::KINDS.iter().map(|known| known.kind).chain(others);
+
+    let mut known = workload::KINDS
+        .iter()
+        .map(|known| known.kind)
+        .chain(NAMED_KINDS.split_whitespace());
     let name = |field: &str| match &object["metadata"][field] {
         Value::Number(digits) => digits.to_string(),
         other => str_of(other).into(),

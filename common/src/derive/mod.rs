@@ -10,10 +10,11 @@ use serde_json::Value;
 
 use self::kinds::Kinds;
 use crate::{
-    definition::{self, AddonSpec, Definition, FeedbackPath, Metadata, Probe, Spec},
+    definition::{self, AddonSpec, Definition, Fault, FeedbackPath, Metadata, Probe, Spec},
     extract::read::{items, str_of},
     input::InputError,
     manifest::{self, Manifest},
+    text,
     verdict::ResourceId,
     workload::{self, Family},
 };
@@ -90,12 +91,7 @@ struct Derivation<'a> {
 
 impl Derivation<'_> {
     /// `asked_for` is whether a ManifestWork wants feedback of it.
-    fn add(
-        &mut self,
-        id: &ResourceId,
-        object: &Value,
-        asked_for: bool,
-    ) -> Result<(), definition::Fault> {
+    fn add(&mut self, id: &ResourceId, object: &Value, asked_for: bool) -> Result<(), Fault> {
         let (group, kind, metadata) = (id.group.as_str(), id.kind.as_str(), &object["metadata"]);
         let runs_pods =
             Family::of(group, kind) != Family::Other || (group, kind) == ("batch", "CronJob");
@@ -111,7 +107,7 @@ impl Derivation<'_> {
             return Ok(());
         }
         let name = match (id.name.as_str(), str_of(&metadata["generateName"])) {
-            ("", "") => return Err(definition::Fault::new("metadata.name", "it is required")),
+            ("", "") => return Err(Fault::new("metadata.name", "it is required")),
             ("", prefix) => format!("{prefix}*"),
             (name, _) => name.into(),
         };
@@ -131,7 +127,7 @@ impl Derivation<'_> {
         }
         probe.optional = kind == "Job" && !object["spec"]["ttlSecondsAfterFinished"].is_null();
         definition::validate_probe(&probe).map_err(|fault| match fault.field.as_str() {
-            "group" => definition::Fault::new("apiVersion", fault.message),
+            "group" => Fault::new("apiVersion", fault.message),
             "kind" => fault,
             _ => fault.within("metadata"),
         })?;
@@ -140,14 +136,13 @@ impl Derivation<'_> {
     }
 
     /// `work` is the spec of a ManifestWork, and `place` its path in the document.
-    fn add_work(&mut self, work: &Value, place: &str) -> Result<(), definition::Fault> {
+    fn add_work(&mut self, work: &Value, place: &str) -> Result<(), Fault> {
         let configs = items(&work["manifestConfigs"]);
         let mut embedded = Vec::new();
         for (index, object) in items(&work["workload"]["manifests"]).iter().enumerate() {
             let place = format!("{place}.workload.manifests[{index}]");
-            let id = manifest::identify(object).map_err(|field| {
-                definition::Fault::new(field, "it is required, as text").within(&place)
-            })?;
+            let id = manifest::identify(object)
+                .map_err(|field| Fault::new(field, manifest::NOT_AN_OBJECT).within(&place))?;
             self.kinds.note(&id, object);
             embedded.push((place, id, object));
         }
@@ -168,13 +163,13 @@ impl Derivation<'_> {
         for (index, config) in configs.iter().enumerate() {
             self.add_feedback(config).map_err(|fault| {
                 let place = format!("{place}.manifestConfigs[{index}]");
-                definition::Fault::new(place, format!("{}: {}", fault.field, fault.message))
+                Fault::new(place, format!("{}: {}", fault.field, fault.message))
             })?;
         }
         Ok(())
     }
 
-    fn add_feedback(&mut self, config: &Value) -> Result<(), definition::Fault> {
+    fn add_feedback(&mut self, config: &Value) -> Result<(), Fault> {
         let wanted = identifier(config);
         let paths = items(&config["feedbackRules"])
             .iter()
@@ -226,7 +221,7 @@ fn covers(identifier: &[String; 4], key: &[String; 4]) -> bool {
     let mut parts = identifier.iter().zip(key).enumerate();
     parts.all(|(index, (pattern, part))| {
         let any_namespace = index == 2 && pattern.is_empty();
-        any_namespace || crate::text::matches_pattern(pattern, part)
+        any_namespace || text::matches_pattern(pattern, part)
     })
 }
 

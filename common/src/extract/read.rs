@@ -25,7 +25,12 @@ fn typed<'a, T>(
 ) -> Result<Option<T>, Unreadable> {
     match at(object, path)? {
         Value::Null => Ok(None),
-        value => (convert(value).map(Some)).ok_or_else(|| format!("{path} is not {expected}")),
+        value => (convert(value).map(Some)).ok_or_else(|| {
+            format!(
+                "{path} is {}, not {expected}",
+                text::plain(&value.to_string(), 40)
+            )
+        }),
     }
 }
 

@@ -59,6 +59,11 @@ pub fn workload(shape: Shape, object: &Value, out: &mut Feedback) -> Result<bool
     rollout(object, out);
 
     let settled = Counts::read(shape, out).is_some_and(|counts| counts.settled());
+    if settled && wanted > 0 {
+        // While pods are lacking this condition only repeats the counts. Here it contradicts them.
+        failure(object, &[("Available", false, "Unavailable")], out)?;
+    }
+    let settled = settled && !out.contains_key(name::FAILURE);
     if !settled && matches!(shape, Shape::Deployment | Shape::CloneSet) {
         let spare = match word(strategy, "type")? {
             "Recreate" if shape == Shape::Deployment => 0,

@@ -61,6 +61,7 @@ impl Library {
     }
 
     pub fn is_configuration(&self, group: &str, kind: &str) -> bool {
+        let kind = kind.to_ascii_lowercase();
         let lines = self
             .configuration
             .lines()
@@ -71,7 +72,7 @@ impl Library {
                 text::matches_pattern(groups, group)
                     && kinds
                         .split_whitespace()
-                        .any(|kinds| text::matches_pattern(kinds, kind))
+                        .any(|kinds| text::matches_pattern(&kinds.to_ascii_lowercase(), &kind))
             })
     }
 }

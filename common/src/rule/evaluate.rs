@@ -8,25 +8,19 @@ use std::{collections::HashMap, sync::Arc};
 use cel::{
     Context, Value,
     common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, IdedExpr, operators},
-    objects::{Key, Map},
+    objects::{Key, Map, OptionalValue},
 };
 
-use super::expression::{ENV, Expression, literal_text};
-use crate::extract::read;
+use super::{
+    expression::{ENV, Expression, ROOTS, literal_text},
+    values::{Stop, boolean, failed, field, from_json, library_error},
+};
 
 /// What one judgement may spend. A unit is about one step, or one value that is read.
 const BUDGET: usize = 200_000;
 const BYTES_PER_UNIT: usize = 16;
 const UNITS_PER_LIBRARY_CALL: usize = 10;
 const UNITS_PER_MATCHED_BYTE: usize = 8;
-
-/// Ordered by which one counts where there are several.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stop {
-    Absent,
-    Failed(String),
-    Spent,
-}
 
 pub struct Evaluator<'a> {
     object: Value,
@@ -79,7 +73,7 @@ impl<'a> Evaluator<'a> {
                 self.spend_on_whole(value)
             }),
             Value::Opaque(_) => {
-                let optional = <&cel::objects::OptionalValue>::try_from(value).ok();
+                let optional = <&OptionalValue>::try_from(value).ok();
                 let inner = optional.and_then(|optional| optional.value());
                 inner.map_or(Ok(()), |inner| self.spend_on_whole(inner))
             }
@@ -92,9 +86,7 @@ impl<'a> Evaluator<'a> {
         match &node.expr {
             Expr::Ident(name) => match self.bound.iter().rfind(|(bound, _)| bound == name) {
                 Some((_, value)) => Ok(value.clone()),
-                None if super::expression::ROOTS.contains(&name.as_str()) => {
-                    field(&self.object, name)
-                }
+                None if ROOTS.contains(&name.as_str()) => field(&self.object, name),
                 None => self.ask_library(node),
             },
             Expr::Select(select) => {
@@ -162,6 +154,15 @@ impl<'a> Evaluator<'a> {
             (operators::CONDITIONAL, [test, then, otherwise]) => {
                 let holds = boolean(self.run(whole, test)?)?;
                 self.run(whole, if holds { then } else { otherwise })
+            }
+            (operators::OPT_SELECT | operators::OPT_INDEX, [parent, key]) => {
+                // Only the last key's value is reported, so without it the parent is not seen either.
+                let parent = match self.run(whole, parent) {
+                    Err(Stop::Absent) => Value::Opaque(Arc::new(OptionalValue::none())),
+                    parent => parent?,
+                };
+                let key = self.run(whole, key)?;
+                self.apply(name, false, vec![parent, key])
             }
             (operators::NOT_STRICTLY_FALSE, [test]) => {
                 Ok((self.run(whole, test).and_then(boolean) != Ok(false)).into())
@@ -330,71 +331,5 @@ impl<'a> Evaluator<'a> {
             }
         }
         stop.map_or_else(|| self.run(whole, &each.result), Err)
-    }
-}
-
-fn failed(why: &str) -> Stop {
-    Stop::Failed(why.into())
-}
-
-/// Most of the crate's errors print whole values, with maps in no fixed order.
-fn library_error(operation: &str, error: &cel::ExecutionError) -> Stop {
-    use cel::ExecutionError::*;
-    match error {
-        NoSuchKey(_) | IndexOutOfBounds(_) => Stop::Absent,
-        NoSuchOverload(_)
-        | FunctionError { .. }
-        | DivisionByZero(_)
-        | RemainderByZero(_)
-        | Overflow(..) => Stop::Failed(error.to_string()),
-        _ => Stop::Failed(format!(
-            "`{}` cannot take these values",
-            operation.trim_matches(['_', '@'])
-        )),
-    }
-}
-
-fn boolean(value: Value) -> Result<bool, Stop> {
-    match value {
-        Value::Bool(truth) => Ok(truth),
-        other => Err(Stop::Failed(format!(
-            "expected true or false, not a {}",
-            other.type_of()
-        ))),
-    }
-}
-
-fn field(parent: &Value, name: &str) -> Result<Value, Stop> {
-    match parent {
-        Value::Map(fields) => fields
-            .map
-            .get(&Key::from(name))
-            .cloned()
-            .ok_or(Stop::Absent),
-        Value::Null => Err(Stop::Absent),
-        other => Err(Stop::Failed(format!(
-            "a {} has no field `{name}`",
-            other.type_of()
-        ))),
-    }
-}
-
-/// Whole numbers become `int`, so that `spec.replicas - 1` works, and a field that is `null` is absent.
-fn from_json(json: &serde_json::Value) -> Value {
-    use serde_json::Value as Json;
-    match json {
-        Json::Null => Value::Null,
-        Json::Bool(truth) => Value::Bool(*truth),
-        Json::Number(number) => read::whole(json)
-            .map_or_else(|| Value::Float(number.as_f64().unwrap_or(0.0)), Value::Int),
-        Json::String(text) => text.as_str().into(),
-        Json::Array(items) => Value::List(Arc::new(items.iter().map(from_json).collect())),
-        Json::Object(fields) => {
-            let fields = fields.iter().filter(|(_, value)| !value.is_null());
-            let fields = fields.map(|(key, value)| (Key::from(key.as_str()), from_json(value)));
-            Value::Map(Map {
-                map: Arc::new(fields.collect()),
-            })
-        }
     }
 }

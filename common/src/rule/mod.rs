@@ -3,14 +3,16 @@
 pub(crate) mod built_in;
 mod evaluate;
 mod expression;
+mod values;
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use self::{
-    evaluate::{Evaluator, Stop},
+    evaluate::Evaluator,
     expression::{Expression, Path},
+    values::Stop,
 };
 use crate::{
     definition::{Case, Fault, HealthRuleSpec},

@@ -113,3 +113,37 @@ fn a_settled_workload_reports_little() {
     assert_eq!(serde_json::json!(verdict.resources[0].feedback), expected);
     assert_eq!(Rules::default().kind_fields("apps"), []);
 }
+
+#[test]
+fn saved_objects_are_read_as_kubectl_reads_them_and_none_is_lost() {
+    let [broken, healthy] =
+        ["deployment-crash-loop", "deployment-healthy"].map(|name| named(name).text);
+    let error = |text: &str| manifest::parse("f", text).unwrap_err().to_string();
+    let second = broken.lines().count() + 1;
+    assert_eq!(
+        error(&format!("{broken}{healthy}")),
+        format!("f:{second}: apiVersion: it is given twice: put `---` between objects")
+    );
+    assert!(
+        error(&healthy.replacen("kind: Deployment", "kind: Deployment.", 1))
+            .starts_with("f:4: kind: ")
+    );
+
+    let object = "apiVersion: example.test/v1\nkind: Widget\nspec: &well {phase: Ready}\n";
+    for status in [
+        "{phase: Ready, phase: Failed}",
+        "{<<: *well, phase: Failed}",
+        "{phase: Failed, <<: *well}",
+    ] {
+        assert_eq!(
+            check_text(&format!("{object}status: {status}"), &Rules::default()).reason,
+            "Failed"
+        );
+    }
+    let typed =
+        "{apiVersion: v1, kind: PodList, items: [{metadata: {name: a}, status: {phase: Failed}}]}";
+    assert_eq!(
+        check_text(typed, &Rules::default()).message,
+        "Pod a: it has failed"
+    );
+}

@@ -175,6 +175,11 @@ fn an_error_gives_file_line_and_field() {
         ),
         ("  tolerance", "\ttolerance", "f:7: "),
         (
+            "apiVersion: ",
+            "apiVersion:\u{a0}",
+            "f:2: mapping values are not allowed in this context: a no-break space",
+        ),
+        (
             "Healthy}\n",
             "Healthy}\n---\njust text\n",
             "f:33: expected a mapping",

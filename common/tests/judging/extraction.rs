@@ -90,8 +90,8 @@ fn what_is_too_large_is_cut_and_makes_the_resource_unknown() {
     );
     assert!(feedback.contains_key("Unreadable"));
     assert!(json!(feedback).to_string().len() <= limits::RESOURCE_BYTES);
-    let deep = widget(&format!("a: {}1{}", "[".repeat(40), "]".repeat(40)));
-    assert!(of_widget(&deep, &[("A", &"..*".repeat(20))]).contains_key("Unreadable"));
+    let deep = widget(&format!("a: {}1{}", "[".repeat(20), "]".repeat(20)));
+    assert!(of_widget(&deep, &[("A", &format!(".status.a{}", "[0,0]".repeat(20)))]).contains_key("Unreadable"));
 }
 
 #[test]

@@ -126,8 +126,33 @@ fn definition_files() {
     );
 }
 
+/// Commands read manifests on the main thread, whose stack is larger than a test's.
+fn as_on_the_main_thread(test: fn()) {
+    let thread = std::thread::Builder::new().stack_size(8 << 20);
+    thread.spawn(test).unwrap().join().unwrap();
+}
+
 #[test]
 fn manifests() {
+    as_on_the_main_thread(mutate_manifests);
+}
+
+/// Found by mutation: nesting that the limit allowed came near the end of the stack.
+#[test]
+fn the_deepest_manifest_fits_the_stack() {
+    as_on_the_main_thread(|| {
+        for (open, close) in [("[", "]"), ("{a: ", "}")] {
+            let nested = |depth: usize| {
+                let status = format!("{}1{}", open.repeat(depth), close.repeat(depth));
+                manifest::parse("f", &format!("{{apiVersion: v1, kind: A, status: {status}}}"))
+            };
+            assert!(check(nested(63).unwrap(), &Rules::default()).is_ok());
+            assert!(nested(64).is_err() && nested(10_000).is_err());
+        }
+    });
+}
+
+fn mutate_manifests() {
     let (rules, cases) = (
         Rules::default(),
         ["declared-status-stable", "job-suspended"].map(cases::named),

@@ -107,6 +107,10 @@ fn expressions_mean_what_cel_says() {
         ),
         ("{'a': 1}['a'] == 1 ? type(kind) == string : false", yes),
         ("duration('1h') > duration('5m') && 'ready' in status", yes),
+        (
+            "status['by.zone'][?'c'].orValue(0) + status['by.zone'].?d.orValue(0) == 0",
+            yes,
+        ),
         ("status.list.all(i, i.n > 0)", no),
         ("status.list[7].n == 1", no),
         ("status.absent != 'x'", no),

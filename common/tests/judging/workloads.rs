@@ -89,6 +89,11 @@ fn counts_alone_prove_what_they_can_of_ready() {
             "Progressing WaitingForPods TTF",
         ),
         ("spec: {replicas: 0}", "Progressing WaitingForPods TTF"),
+        (
+            "status: {conditions: [{type: Available, status: 'False'}]}",
+            "Degraded Unavailable TTF",
+        ),
+        ("kind: deployment", "Healthy Settled TTT"),
         ("spec: {paused: true}", "Healthy Settled TTT"),
         (
             "{spec: {strategy: {rollingUpdate: {maxUnavailable: 100%}}}, status: {updatedReplicas: null}}",
