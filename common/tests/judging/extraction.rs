@@ -91,7 +91,10 @@ fn what_is_too_large_is_cut_and_makes_the_resource_unknown() {
     assert!(feedback.contains_key("Unreadable"));
     assert!(json!(feedback).to_string().len() <= limits::RESOURCE_BYTES);
     let deep = widget(&format!("a: {}1{}", "[".repeat(20), "]".repeat(20)));
-    assert!(of_widget(&deep, &[("A", &format!(".status.a{}", "[0,0]".repeat(20)))]).contains_key("Unreadable"));
+    assert!(
+        of_widget(&deep, &[("A", &format!(".status.a{}", "[0,0]".repeat(20)))])
+            .contains_key("Unreadable")
+    );
 }
 
 #[test]

@@ -144,7 +144,10 @@ fn the_deepest_manifest_fits_the_stack() {
         for (open, close) in [("[", "]"), ("{a: ", "}")] {
             let nested = |depth: usize| {
                 let status = format!("{}1{}", open.repeat(depth), close.repeat(depth));
-                manifest::parse("f", &format!("{{apiVersion: v1, kind: A, status: {status}}}"))
+                manifest::parse(
+                    "f",
+                    &format!("{{apiVersion: v1, kind: A, status: {status}}}"),
+                )
             };
             assert!(check(nested(63).unwrap(), &Rules::default()).is_ok());
             assert!(nested(64).is_err() && nested(10_000).is_err());

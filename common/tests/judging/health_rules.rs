@@ -226,3 +226,33 @@ fn cost_is_bounded_whatever_the_object_holds() {
     let linear = healthy_when("size(status.list.map(a, a)) == 5000");
     assert_eq!(by_rule(&linear, &object), "Healthy Healthy TTT");
 }
+
+#[test]
+fn extreme_values_give_a_verdict_and_no_panic() {
+    let object = widget("{least: -9223372036854775808, most: 9223372036854775807, text: héllo}");
+    let far = "duration('2562047h')";
+    let last = "timestamp('9999-12-31T23:59:59Z')";
+    for value in [
+        "-status.least".into(),
+        "status.least / -1".into(),
+        "status.least % -1".into(),
+        "status.most + 1".into(),
+        "int(1e308)".into(),
+        "timestamp(status.most)".into(),
+        "status.text.substring(status.most, status.least)".into(),
+        "status.text.substring(3, 2)".into(),
+        "status.text.charAt(status.least)".into(),
+        "status.text.indexOf('', status.most)".into(),
+        "status.text.lastIndexOf('é', status.least)".into(),
+        "status.text.split('', status.least).size() / 0".into(),
+        "duration('99999999999999999999999999999h').getHours() / 0".into(),
+        format!("{last} + {far}"),
+        format!("{last}.getHours('+99999999999:99')"),
+        format!("{last}.getHours('é1:00')"),
+        format!("({far} + {far} - duration('-2562047h')).getSeconds() / 0"),
+        format!("string({far} + {far}).size() / 0"),
+    ] {
+        let verdict = by_rule(&healthy_when(&format!("{value} == 'never'")), &object);
+        assert!(verdict.starts_with("Unknown"), "{value}: {verdict}");
+    }
+}
