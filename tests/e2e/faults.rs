@@ -11,7 +11,10 @@ async fn two_rounds(store: Store, seed: u64) -> Result<()> {
     };
     let report = faults::run(&crate::vitals(), &plan).await?;
     assert_eq!(report.faults.values().sum::<usize>(), plan.count);
-    assert!(report.transitions > 0, "{report}");
+    assert!(
+        report.transitions > 0 && report.reads_past_grace > 0,
+        "{report}"
+    );
     Ok(())
 }
 

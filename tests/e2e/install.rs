@@ -170,7 +170,11 @@ async fn the_charts_install_and_upgrade_with_roles_that_are_enough() -> Result<(
         .helm(&["upgrade", "main"], "vitals-hub", &hub_values)
         .await?;
     spoke
-        .helm(&["upgrade", "vitals-agent"], "vitals-agent", &json!({}))
+        .helm(
+            &["upgrade", "vitals-agent"],
+            "vitals-agent",
+            &json!({"join": {"token": ""}}),
+        )
         .await?;
     assert!(before == kept().await?, "an upgrade changed a Secret");
     assert!(spoke.secret("vitals-agent-join").await.is_err());

@@ -59,6 +59,13 @@ impl Fault {
         chosen
     }
 
+    /// Whether some hub can still answer.
+    pub fn leave_a_hub(faults: &[Self], fleet: &Fleet) -> bool {
+        let spared =
+            |part| !faults.contains(&Self::Kill(part)) && !faults.contains(&Self::Freeze(part));
+        spared(Part::Database) && (0..fleet.hubs.len()).any(|index| spared(Part::Hub(index)))
+    }
+
     fn clashes(self, other: Self) -> bool {
         use Fault::*;
         match (self, other) {

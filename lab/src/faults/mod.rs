@@ -39,8 +39,8 @@ pub struct Plan {
     /// How many faults to inject
     #[arg(long, default_value_t = 200)]
     pub count: usize,
-    #[arg(long, default_value_t = fastrand::u64(..1_000_000), hide_default_value = true)]
     /// Left out, a random one
+    #[arg(long, default_value_t = fastrand::u64(..1_000_000), hide_default_value = true)]
     pub seed: u64,
     #[arg(long, value_enum, default_value = "postgres")]
     pub store: Store,
@@ -52,6 +52,26 @@ pub enum Store {
     Postgres,
     /// One hub on SQLite
     Sqlite,
+}
+
+/// How long a round's faults last.
+#[derive(Clone, Copy, PartialEq)]
+enum Hold {
+    /// Within the grace, where old and new sessions overlap.
+    Brief(Duration),
+    /// Past the grace.
+    Long,
+    /// Past the grace, and with a hub left to ask.
+    Watched,
+}
+
+impl Hold {
+    fn duration(self) -> Duration {
+        match self {
+            Self::Brief(duration) => duration,
+            Self::Long | Self::Watched => GRACE + SLACK + Duration::from_secs(1),
+        }
+    }
 }
 
 /// What a run that passed went through.
@@ -81,13 +101,29 @@ pub async fn run(vitals: &Vitals, plan: &Plan) -> Result<Report> {
     verdicts::await_agreement(&fleet).await?;
     let mut left = plan.count;
     while left > 0 {
-        let faults = Fault::choose(&mut random, &fleet, left.min(FAULTS_PER_ROUND));
+        let hold = match report.rounds % 3 {
+            0 => Hold::Watched,
+            1 => Hold::Brief(Duration::from_millis(random.u64(..2500))),
+            _ => Hold::Long,
+        };
+        let faults = loop {
+            let faults = Fault::choose(&mut random, &fleet, left.min(FAULTS_PER_ROUND));
+            if hold != Hold::Watched || Fault::leave_a_hub(&faults, &fleet) {
+                break faults;
+            }
+        };
         left -= faults.len();
         report.rounds += 1;
         println!("round {}: {faults:?}", report.rounds);
-        round(&fleet, &faults, random.fork(), &mut ledger, &mut report)
-            .await
-            .with_context(|| format!("seed {}, round {}: {faults:?}", plan.seed, report.rounds))?;
+        round(
+            &fleet,
+            (&faults, hold),
+            random.fork(),
+            &mut ledger,
+            &mut report,
+        )
+        .await
+        .with_context(|| format!("seed {}, round {}: {faults:?}", plan.seed, report.rounds))?;
     }
     (report.acknowledged, report.transitions) = ledger.totals();
     Ok(report)
@@ -95,16 +131,11 @@ pub async fn run(vitals: &Vitals, plan: &Plan) -> Result<Report> {
 
 async fn round(
     fleet: &Fleet,
-    faults: &[Fault],
+    (faults, hold): (&[Fault], Hold),
     mut random: Rng,
     ledger: &mut Ledger,
     report: &mut Report,
 ) -> Result<()> {
-    // Every other round ends within the grace, where old and new sessions overlap.
-    let hold = match report.rounds % 2 {
-        1 => GRACE + SLACK + Duration::from_secs(1),
-        _ => Duration::from_millis(random.u64(..2500)),
-    };
     let newcomer = format!("newcomer-{}", report.rounds);
     let token = fleet.join_token(&newcomer, &[]).await?;
     let _agent = fleet.start_newcomer(&token)?;
@@ -118,7 +149,9 @@ async fn round(
             sleep(Duration::from_millis(random.u64(..300))).await;
             fault.inject(fleet)?;
             for site in fault.cuts_off(fleet) {
-                cut_off.entry(site).or_insert_with(Instant::now);
+                cut_off
+                    .entry(fleet.sites[site].name.clone())
+                    .or_insert_with(Instant::now);
             }
             *report.faults.entry(fault.name()).or_default() += 1;
         }

@@ -6,47 +6,49 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::time::{sleep, timeout_at};
 use vitals_common::{
     api,
     verdict::{Health, Verdict},
 };
 
 use super::{
-    GRACE, Report, SLACK,
+    GRACE, Hold, Report, SLACK,
     fleet::{ADDONS, Fleet, Site},
 };
-use crate::{Hub, eventually};
+use crate::{PATIENCE, eventually};
 
-/// Reads every hub for `hold`. `cut_off` has the moment from which each such site could not be heard.
+/// Reads every hub until the faults are due to be mended.
+/// `cut_off` has the moment from which each such site could not be heard.
 pub async fn watch_cut_off(
     fleet: &Fleet,
-    cut_off: &BTreeMap<usize, Instant>,
-    hold: Duration,
+    cut_off: &BTreeMap<String, Instant>,
+    hold: Hold,
     report: &mut Report,
 ) -> Result<()> {
-    let start = Instant::now();
-    while start.elapsed() < hold {
-        let asked = Instant::now();
-        let read = |hub| {
-            timeout(
-                Duration::from_millis(400),
-                Hub::get::<api::Fleet>(hub, "/api/v1/fleet"),
-            )
+    let readers = fleet.hubs.iter().map(|hub| {
+        let answers = stream::repeat(hub).then(async |hub| {
+            sleep(Duration::from_millis(150)).await;
+            (Instant::now(), hub.get::<api::Fleet>("/api/v1/fleet").await)
+        });
+        Box::pin(answers)
+    });
+    let mut answers = stream::select_all(readers);
+    let (start, reads_before) = (tokio::time::Instant::now(), report.reads_past_grace);
+    loop {
+        // However loaded the machine, a watched round sees what it is there to see.
+        let owed =
+            hold == Hold::Watched && !cut_off.is_empty() && report.reads_past_grace == reads_before;
+        let end = start + if owed { PATIENCE } else { hold.duration() };
+        let Ok(Some((asked, answer))) = timeout_at(end, answers.next()).await else {
+            ensure!(!owed, "a hub that was left alone does not answer");
+            return Ok(());
         };
-        let answers = join_all(fleet.hubs.iter().map(read)).await;
         // A hub that does not answer shows no green.
-        for row in answers
-            .into_iter()
-            .flatten()
-            .flatten()
-            .flat_map(|answer| answer.clusters)
-        {
-            let mut sites = cut_off.iter();
-            let Some((_, since)) = sites.find(|(site, _)| fleet.sites[**site].name == row.name)
-            else {
+        for row in answer.into_iter().flat_map(|answer| answer.clusters) {
+            let Some(since) = cut_off.get(&row.name) else {
                 continue;
             };
             let silent = asked.duration_since(*since);
@@ -63,9 +65,7 @@ pub async fn watch_cut_off(
                 report.reads_past_grace += 1;
             }
         }
-        sleep(Duration::from_millis(150)).await;
     }
-    Ok(())
 }
 
 /// Waits until, site by site, every hub says what `vitals check` says of the objects.
