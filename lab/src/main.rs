@@ -15,29 +15,43 @@ enum Command {
         /// Exit once it is shown
         #[arg(long)]
         once: bool,
-        /// Run this `vitals` binary, and build none
-        #[arg(long, value_name = "FILE")]
-        binary: Option<PathBuf>,
+        #[command(flatten)]
+        binary: Binary,
     },
     /// Kill, freeze and cut at random, and check that nothing is lost or wrongly green
-    Faults(faults::Plan),
+    Faults {
+        #[command(flatten)]
+        plan: faults::Plan,
+        #[command(flatten)]
+        binary: Binary,
+    },
     /// Measure the release binary. `cargo benchmark` runs this with an optimised lab
     Bench(bench::Plan),
+}
+
+#[derive(clap::Args)]
+struct Binary {
+    /// Run this `vitals` binary, and build none
+    #[arg(long, value_name = "FILE")]
+    binary: Option<PathBuf>,
+}
+
+impl Binary {
+    fn vitals(self) -> Result<Vitals> {
+        match self.binary {
+            Some(path) => Ok(Vitals::new(path.canonicalize()?)),
+            None => Vitals::build("dev"),
+        }
+    }
 }
 
 impl Command {
     async fn run(self) -> Result<()> {
         match self {
-            Self::Demo { once, binary } => {
-                let vitals = match binary {
-                    Some(binary) => Vitals::new(binary.canonicalize()?),
-                    None => Vitals::build("dev")?,
-                };
-                demo::run(&vitals, once).await
-            }
+            Self::Demo { once, binary } => demo::run(&binary.vitals()?, once).await,
             Self::Bench(plan) => bench::run(&Vitals::build("release")?, &plan).await,
-            Self::Faults(plan) => {
-                let report = faults::run(&Vitals::build("dev")?, &plan).await?;
+            Self::Faults { plan, binary } => {
+                let report = faults::run(&binary.vitals()?, &plan).await?;
                 println!("{report}");
                 Ok(())
             }
