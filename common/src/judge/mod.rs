@@ -23,10 +23,12 @@ use crate::{
     workload::Family,
 };
 
+type Compiled = Result<Rule, Fault>;
+
 /// Every rule that a hub judges by.
 pub struct Rules {
     /// By group, each with its kind.
-    applied: BTreeMap<String, Vec<(String, Result<Rule, Fault>)>>,
+    applied: BTreeMap<String, Vec<(String, Compiled)>>,
     libraries: Vec<&'static Library>,
 }
 
@@ -188,7 +190,7 @@ fn before_rules(id: &ResourceId, feedback: &Feedback) -> Option<Judgement> {
     Some(Judgement::new(Health::Progressing, "NotObserved", message))
 }
 
-fn by_rule(rule: &Result<Rule, Fault>, feedback: &Feedback) -> Option<Judgement> {
+fn by_rule(rule: &Compiled, feedback: &Feedback) -> Option<Judgement> {
     match rule {
         Ok(rule) => rule.judge(feedback),
         Err(Fault { field, message }) => {

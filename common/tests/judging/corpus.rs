@@ -69,7 +69,8 @@ fn figures(title: &str, corpus: &[Labelled], rules: &Rules) -> [f64; 3] {
 
 /// Goes past the test harness, which would hide it.
 fn report(line: &str) {
-    writeln!(std::io::stderr(), "{line}").unwrap();
+    let mut stderr = std::io::stderr();
+    writeln!(stderr, "{line}").unwrap();
 }
 
 #[test]
