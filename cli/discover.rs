@@ -100,7 +100,7 @@ pub fn run(args: Args) -> Result {
 impl Args {
     async fn survey(&self, context: &Context) -> Result<Survey, String> {
         let surveying = async {
-            let client = survey::connect(&context.config).await?;
+            let client = vitals_agent::build_client(context.config.clone()).await?;
             survey::survey(&client, self.namespace.as_deref()).await
         };
         let late = |_| {

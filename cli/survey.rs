@@ -6,7 +6,7 @@ use kube::{
     Api, Client, ResourceExt,
     api::{ApiResource, DynamicObject, GroupVersionKind, ListParams},
 };
-use tokio::{runtime::Handle, sync::oneshot, time::timeout};
+use tokio::time::timeout;
 use vitals_common::{
     discover::{Claim, Survey},
     verdict::ResourceId,
@@ -17,21 +17,6 @@ use crate::error::root_cause;
 
 const PAGE_SIZE: u32 = 500;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
-
-/// It takes as long as the context's credential plugin does, which may be for ever.
-pub async fn connect(config: &Result<kube::Config, String>) -> Result<Client, String> {
-    let config = config.clone()?;
-    let (sender, receiver) = oneshot::channel();
-    let runtime = Handle::current();
-    // The plugin blocks the thread that it runs on, so it gets one that nothing waits for.
-    let build = move || {
-        let _context = runtime.enter();
-        let _ = sender.send(Client::try_from(config).map_err(|error| error.to_string()));
-    };
-    let thread = std::thread::Builder::new().spawn(build);
-    thread.map_err(|error| error.to_string())?;
-    receiver.await.map_err(|error| error.to_string())?
-}
 
 /// The workloads in `namespace` or, without one, in all.
 pub async fn survey(client: &Client, namespace: Option<&str>) -> Result<Survey, String> {

@@ -18,7 +18,6 @@ use tokio::{sync::Notify, time::Instant};
 use tokio_util::sync::CancellationToken;
 use vitals_common::join_token::JoinToken;
 
-pub use crate::identity::IdentityStore;
 use crate::{
     backoff::Backoff,
     cluster::Api,
@@ -27,6 +26,7 @@ use crate::{
     observer::Observer,
     session::{End, Session},
 };
+pub use crate::{cluster::build_client, identity::IdentityStore};
 
 /// A stream that lasted this long was a success, so the next try comes soon.
 const STEADY_AFTER: Duration = Duration::from_secs(5);

@@ -129,7 +129,7 @@ impl Member {
         // A client that fails is dropped, since its credentials may have expired.
         let client = match kube.take() {
             Some(client) => client,
-            None => survey::connect(&self.context.config).await?,
+            None => vitals_agent::build_client(self.context.config.clone()).await?,
         };
         let survey = survey::survey(&client, None).await?;
         *kube = Some(client);

@@ -263,7 +263,7 @@ mod tests {
     #[test]
     fn ten_thousand_holdouts_take_a_few_lines() {
         let why = |index: usize| {
-            if index % 2 == 0 {
+            if index.is_multiple_of(2) {
                 "off".into()
             } else {
                 format!("pod {index}")

@@ -6,19 +6,9 @@ use vitals_common::{
     api::{History, Transition},
     verdict::{Health, Status},
 };
-use vitals_lab::{Agent, Behaviour, Hub, Process, Proxy, Spoke, eventually};
+use vitals_lab::{Behaviour, Hub, Process, Proxy, Spoke, eventually};
 
-use crate::vitals;
-
-async fn healthy(spoke: &Spoke, hub: &Hub) -> Result<Agent> {
-    spoke.deploy("web", "web:1", 1).await?;
-    let agent = hub
-        .attach("one", &[("env", "prod")], spoke.kubeconfig())
-        .await?;
-    hub.apply(&spoke.addon("web")).await?;
-    hub.await_health("web", "one", Health::Healthy).await?;
-    Ok(agent)
-}
+use crate::{vitals, wait::healthy};
 
 async fn crash_and_recover(spoke: &Spoke, hub: &Hub) -> Result<()> {
     spoke.steer("web", Behaviour::Crash);

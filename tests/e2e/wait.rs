@@ -10,8 +10,8 @@ use crate::vitals;
 /// So long that a cluster which is cut off goes on looking healthy for the whole test.
 const LONG_GRACE: &str = "1h";
 
-/// A hub on which `web` is Healthy on the cluster `one`.
-async fn healthy(spoke: &Spoke, hub: &Hub) -> Result<Agent> {
+/// Makes `web` Healthy on the cluster `one`, which has the label `env=prod`.
+pub async fn healthy(spoke: &Spoke, hub: &Hub) -> Result<Agent> {
     spoke.deploy("web", "web:1", 1).await?;
     let agent = hub
         .attach("one", &[("env", "prod")], spoke.kubeconfig())

@@ -72,7 +72,11 @@ struct Inner {
 }
 
 impl Api {
-    pub fn new(config: Result<kube::Config, String>) -> Self {
+    pub fn new(mut config: Result<kube::Config, String>) -> Self {
+        if let Ok(config) = &mut config {
+            // Its retries would turn a broken aggregated API's clear answer into a timeout.
+            config.default_retry = false;
+        }
         Self(Arc::new(Inner {
             config,
             client: Mutex::default(),
@@ -173,11 +177,9 @@ impl Api {
     }
 }
 
-async fn build_client(config: Result<kube::Config, String>) -> Result<Client, String> {
-    let mut config = config?;
-    // Its retries would turn a broken aggregated API's clear answer into a timeout.
-    config.default_retry = false;
-    // A credential plugin may block for ever. On a thread of its own it holds up no shutdown.
+/// A credential plugin may block for ever. Here it has a thread of its own, and holds up nothing else.
+pub async fn build_client(config: Result<kube::Config, String>) -> Result<Client, String> {
+    let config = config?;
     let (sender, receiver) = oneshot::channel();
     let runtime = Handle::current();
     let build = move || {

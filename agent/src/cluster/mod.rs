@@ -10,7 +10,7 @@ use vitals_common::{limits, text};
 use vitals_proto::v1::Outcome;
 
 pub use self::{
-    api::{Api, ApiError},
+    api::{Api, ApiError, build_client},
     target::Target,
 };
 
