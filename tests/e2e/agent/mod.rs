@@ -1,0 +1,15 @@
+//! Agents, hubs and real clusters together.
+
+mod causes;
+mod certificates;
+mod enrolment;
+mod kinds;
+mod protocol;
+mod site;
+mod spine;
+mod spy;
+mod staleness;
+mod watches;
+mod whole_cluster;
+
+use crate::vitals;

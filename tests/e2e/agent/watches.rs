@@ -1,0 +1,208 @@
+//! What an agent asks of its API server, and what it does when a watch lets it down.
+
+use anyhow::Result;
+use serde_json::json;
+use vitals_common::{limits::RESOURCES_PER_CLUSTER, verdict::Health};
+use vitals_lab::{Behaviour, Proxy, Spoke, eventually};
+
+use super::{
+    site::{CLUSTER, Site, define},
+    spy::{Spy, Watches},
+    vitals,
+};
+
+async fn spied(grace: &str) -> Result<(Site, Spy)> {
+    let spoke = Spoke::shared().await?;
+    let spy = Spy::on(&spoke).await?;
+    Ok((Site::on(&spoke, &spy.kubeconfig, grace).await?, spy))
+}
+
+#[track_caller]
+fn count(
+    now: impl Fn() -> usize,
+    holds: impl Fn(usize) -> bool,
+) -> impl Future<Output = Result<usize>> {
+    eventually(
+        "a count of requests",
+        move || std::future::ready(Ok(now())),
+        move |n| holds(*n),
+    )
+}
+
+#[tokio::test]
+async fn secrets_are_never_read_and_pods_only_while_a_workload_is_not_settled() -> Result<()> {
+    let (site, spy) = spied("12s").await?;
+    let spoke = &site.spoke;
+    let hidden = json!({"password": "aHVudGVyMg=="});
+    for (kind, resource) in [("Secret", "secrets"), ("ConfigMap", "configmaps")] {
+        let object = json!({"apiVersion": "v1", "kind": kind, "data": hidden});
+        spoke
+            .put(&spoke.path("v1", resource, "login"), &object)
+            .await?;
+    }
+    let spellings = [
+        ("resource", "secrets"),
+        ("resource", "SECRET"),
+        ("kind", "Secret"),
+    ];
+    for (n, (field, word)) in spellings.into_iter().enumerate() {
+        let addon = format!("secret-{n}");
+        // The hub may refuse the definition. If it does not, the agent must.
+        match site
+            .probe(&addon, json!({field: word, "name": "login"}))
+            .await
+        {
+            Ok(()) => drop(site.reason(&addon, Health::Unknown, "Forbidden").await?),
+            Err(refusal) => assert!(refusal.to_string().contains("Secret"), "{refusal}"),
+        }
+    }
+    let feedback =
+        json!([{"name": "Data", "jsonPath": ".data"}, {"name": "All", "jsonPath": "..password"}]);
+    site.probe(
+        "map",
+        json!({"resource": "cm", "name": "login", "feedback": feedback}),
+    )
+    .await?;
+    let map = site.health("map", Health::Healthy).await?;
+    assert!(!format!("{map:?}").contains("aHVudGVyMg"), "{map:?}");
+    assert_eq!(spy.requests("secret"), 0);
+
+    site.healthy_deployment("web", 1).await?;
+    let evidence = || spy.open_watches("/pods") + spy.open_watches("/replicasets");
+    count(evidence, |open| open == 0).await?;
+    spoke.steer("web", Behaviour::Crash);
+    site.reason("web", Health::Degraded, "CrashLoopBackOff")
+        .await?;
+    count(
+        || spy.open_watches("labelSelector=app%3Dweb"),
+        |open| open == 2,
+    )
+    .await?;
+    spoke.unsteer("web");
+    site.health("web", Health::Healthy).await?;
+    count(evidence, |open| open == 0).await?;
+
+    site.hub.delete("/api/v1/addons/web").await?;
+    count(|| spy.open_watches("/deployments"), |open| open == 0).await?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_watch_that_goes_silent_or_fails_does_not_stay_green() -> Result<()> {
+    let (site, spy) = spied("8s").await?;
+    site.healthy_deployment("web", 1).await?;
+    spy.set(Watches::AreSilent);
+    site.spoke.steer("web", Behaviour::Crash);
+    site.reason("web", Health::Degraded, "CrashLoopBackOff")
+        .await?;
+    site.spoke.unsteer("web");
+    spy.set(Watches::Work);
+    site.health("web", Health::Healthy).await?;
+
+    spy.set(Watches::AreRefused);
+    let blind = site.reason("web", Health::Unknown, "Unreachable").await?;
+    assert!(
+        blind.message.contains("watch deployments.apps"),
+        "{blind:?}"
+    );
+    spy.set(Watches::Work);
+    site.health("web", Health::Healthy).await?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_relist_changes_nothing_and_a_refresh_sees_past_a_silent_watch() -> Result<()> {
+    let (site, spy) = spied("60s").await?;
+    site.healthy_deployment("web", 1).await?;
+    let mark = site.mark("web").await?;
+    let lists = || spy.requests("/deployments?") - spy.requests("/deployments?&watch=true");
+
+    // The refresh lists once, and the watch that follows it has expired.
+    let before = lists();
+    site.spoke.deploy("bystander", "app:1", 0).await?;
+    spy.set(Watches::ExpireOnce("/deployments"));
+    site.refresh("web").await?;
+    count(lists, |now| now >= before + 2).await?;
+    site.refresh("web").await?;
+    assert_eq!(site.healths_since("web", mark).await?, []);
+
+    // Watches outlive the stream to the hub.
+    let before = lists();
+    site.hub.restart().await?;
+    site.probe(
+        "namespace",
+        json!({"resource": "namespaces", "name": site.spoke.namespace}),
+    )
+    .await?;
+    site.health("namespace", Health::Healthy).await?;
+    assert_eq!(lists(), before);
+
+    spy.set(Watches::AreSilent);
+    site.spoke
+        .delete(&site.spoke.path("apps/v1", "deployments", "web"))
+        .await?;
+    let waited = site.hub.cli(&["wait", "web", "--timeout", "2s"]).await?;
+    assert_eq!(waited.code, Some(1));
+    site.health("web", Health::Missing).await?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_probe_set_over_the_limit_loses_only_its_largest_probes() -> Result<()> {
+    const PROBES: usize = 101;
+    let site = Site::start().await?;
+    let (spoke, each) = (&site.spoke, RESOURCES_PER_CLUSTER / (PROBES - 1));
+    site.healthy_deployment("web", 0).await?;
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap"});
+    for n in 0..each {
+        spoke
+            .put(
+                &spoke.path("v1", "configmaps", &format!("{}{n}", "m".repeat(PROBES))),
+                &map,
+            )
+            .await?;
+    }
+    // Each pattern differs, and matches them all.
+    let probe = |n| json!({"resource": "configmaps", "namespace": spoke.namespace, "name": format!("{}*", "m".repeat(n))});
+    let probes = |count| json!({"probes": (1..=count).map(probe).collect::<Vec<_>>()});
+    define(&site.hub, "greedy", probes(PROBES)).await?;
+    site.reason("greedy", Health::Unknown, "OverLimit").await?;
+    site.health("web", Health::Healthy).await?;
+    define(&site.hub, "greedy", probes(2)).await?;
+    assert_eq!(
+        site.health("greedy", Health::Healthy)
+            .await?
+            .resources
+            .len(),
+        each
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_change_that_alters_no_value_is_not_sent() -> Result<()> {
+    let (spoke, hub) = (
+        Spoke::shared().await?,
+        vitals().hub().grace("60s").start().await?,
+    );
+    let proxy = Proxy::start(&[hub.agent_address()])?;
+    let token = hub.join_token(CLUSTER, &[]).await?;
+    let agent = vitals().agent_with(&token, spoke.kubeconfig(), |command| {
+        command.args(["--hub", &proxy.address().to_string()]);
+    })?;
+    let site = Site { spoke, hub, agent };
+    site.healthy_deployment("web", 1).await?;
+    let (before, path) = (
+        proxy.bytes_sent(),
+        site.spoke.path("apps/v1", "deployments", "web"),
+    );
+    for n in 0..40 {
+        let patch = json!({"metadata": {"labels": {"touched": n.to_string()}}});
+        site.spoke.patch(&path, &patch).await?;
+    }
+    site.refresh("web").await?;
+    // Room for the refresh's answer and for heartbeats, but not for a report of each change.
+    let sent = proxy.bytes_sent() - before;
+    assert!(sent < 1_000, "{sent}");
+    Ok(())
+}
