@@ -34,7 +34,6 @@ struct Spec {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Version {
-    name: String,
     schema: Validation,
 }
 
@@ -49,8 +48,6 @@ struct Validation {
 #[serde(default)]
 struct Schema {
     properties: BTreeMap<String, IgnoredAny>,
-    #[serde(rename = "x-kubernetes-preserve-unknown-fields")]
-    open: bool,
 }
 
 /// Only a group with a dot can be defined by CRDs.
@@ -86,10 +83,7 @@ pub async fn facts(api: &Api, kind: &Target, subresource: bool) -> Result<KindFa
     };
     match api.json::<Crd>(request).await {
         Ok(mut crd) => Ok(KindFacts {
-            has_status: match subresource {
-                true => Some(true),
-                false => crd.has_status(&kind.version),
-            },
+            has_status: Some(subresource || crd.declares_status()),
             status_check: crd.metadata.annotations.remove(STATUS_CHECK_ANNOTATION),
         }),
         Err(error) if error.is_not_found() => Ok(built_in),
@@ -100,11 +94,12 @@ pub async fn facts(api: &Api, kind: &Target, subresource: bool) -> Result<KindFa
 }
 
 impl Crd {
-    /// A schema that allows any field does not say.
-    fn has_status(&self, version: &str) -> Option<bool> {
-        let served = self.spec.versions.iter().find(|v| v.name == version)?;
-        let schema = &served.schema.root;
-        let declared = schema.properties.contains_key("status");
-        (declared || !schema.open).then_some(declared)
+    fn declares_status(&self) -> bool {
+        let mut schemas = self
+            .spec
+            .versions
+            .iter()
+            .map(|version| &version.schema.root);
+        schemas.any(|schema| schema.properties.contains_key("status"))
     }
 }

@@ -148,10 +148,13 @@ async fn clocks_run_out_and_a_hub_restart_resets_neither() -> Result<()> {
         anyhow::Ok(())
     };
     limit("5m").await?;
-    site.verdict("stuck", |v| {
-        v.health == Health::Progressing && v.resources[0].feedback["UpdatedReplicas"] == 1
-    })
-    .await?;
+    // Until its controller has counted the pod, a workload has progress left to make.
+    for name in ["stuck", "unplaced"] {
+        site.verdict(name, |v| {
+            v.health == Health::Progressing && v.resources[0].feedback["UpdatedReplicas"] == 1
+        })
+        .await?;
+    }
     site.reason("unplaced", Health::Progressing, "Unschedulable")
         .await?;
 
@@ -168,8 +171,12 @@ async fn clocks_run_out_and_a_hub_restart_resets_neither() -> Result<()> {
         .await?;
     for (before, mark) in [stuck, unplaced].into_iter().zip(marks) {
         let after = site.health(&before.addon, Health::Degraded).await?;
-        assert_eq!(after.since, before.since);
-        assert_eq!(site.healths_since(&before.addon, mark).await?, []);
+        let healths = site.healths_since(&before.addon, mark).await?;
+        assert_eq!(
+            (healths, after.since),
+            (vec![], before.since),
+            "{before:?}\n{after:?}"
+        );
     }
     Ok(())
 }

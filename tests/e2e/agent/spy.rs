@@ -27,7 +27,7 @@ pub enum Watches {
     /// They pass nothing more, not even their end.
     AreSilent,
     AreRefused,
-    /// The next one with this in its path asks for a resourceVersion that is long gone.
+    /// The next one with this in its path is told that its resourceVersion is too old.
     ExpireOnce(&'static str),
 }
 
@@ -90,7 +90,7 @@ impl Spy {
 }
 
 async fn forward(State(spy): State<Spy>, request: Request) -> Response {
-    let mut uri = request.uri().to_string();
+    let uri = request.uri().to_string();
     let is_watch = uri.contains("watch=true");
     let open = Arc::new(uri.clone());
     {
@@ -101,7 +101,10 @@ async fn forward(State(spy): State<Spy>, request: Request) -> Response {
                 Watches::AreRefused => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
                 Watches::ExpireOnce(text) if uri.contains(text) => {
                     seen.watches = Watches::Work;
-                    uri = uri.replace("resourceVersion=", "resourceVersion=1&was=");
+                    let gone =
+                        json!({"kind": "Status", "metadata": {}, "reason": "Expired", "code": 410});
+                    return format!("{}\n", json!({"type": "ERROR", "object": gone}))
+                        .into_response();
                 }
                 _ => {}
             }

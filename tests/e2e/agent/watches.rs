@@ -119,7 +119,6 @@ async fn a_relist_changes_nothing_and_a_refresh_sees_past_a_silent_watch() -> Re
 
     // The refresh lists once, and the watch that follows it has expired.
     let before = lists();
-    site.spoke.deploy("bystander", "app:1", 0).await?;
     spy.set(Watches::ExpireOnce("/deployments"));
     site.refresh("web").await?;
     count(lists, |now| now >= before + 2).await?;
