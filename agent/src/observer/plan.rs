@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use vitals_common::{
     extract::{Extractor, KindFacts},
     text::matches_pattern,
+    workload,
 };
 use vitals_proto::v1::{FeedbackRule, KindFields, Outcome, ProbeSet, ResourceIdentifier};
 
@@ -90,9 +91,13 @@ impl Plan {
         }
         let shared = self.watches.iter().position(|w| w.target == target);
         let watch = shared.unwrap_or_else(|| {
+            // Paths that it would not read must not be a reason to start it again.
+            let is_workload = (workload::KINDS.iter())
+                .any(|known| known.group == target.group && known.kind == kind);
             let applies = |fields: &&KindFields| {
                 matches_pattern(&fields.group, &target.group)
-                    && (fields.kind == "*" || fields.kind.eq_ignore_ascii_case(&kind))
+                    && ((fields.kind == "*" && !is_workload)
+                        || fields.kind.eq_ignore_ascii_case(&kind))
             };
             self.watches.push(WatchPlan {
                 kind_fields: kind_fields.iter().filter(applies).cloned().collect(),
