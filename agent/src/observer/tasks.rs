@@ -7,6 +7,8 @@ use tokio::{
     task::{AbortHandle, JoinError, JoinSet},
 };
 
+use tracing::Instrument;
+
 use super::digest::Kept;
 use crate::cluster::{Api, discovery::Finding, watch::Update};
 
@@ -61,7 +63,7 @@ impl Tasks {
         self.last_run += 1;
         let (run, sender) = (self.last_run, self.sender.clone());
         let work = work(self.api.clone(), Outlet { run, sender });
-        let handle = self.running.spawn(work);
+        let handle = self.running.spawn(work.in_current_span());
         Task { run, handle }
     }
 

@@ -63,7 +63,14 @@ async fn an_agent_that_is_killed_or_frozen_or_cut_off() -> Result<()> {
             command.args(["--hub", &proxy.address().to_string()]);
         })?;
         let site = Site { spoke, hub, agent };
-        let (harm, mend) = (|| Ok(proxy.half_open()), || Ok(proxy.restore()));
+        let harm = || {
+            proxy.half_open();
+            Ok(())
+        };
+        let mend = || {
+            proxy.restore();
+            Ok(())
+        };
         goes_stale_then_unknown_and_recovers(&site, harm, mend).await
     };
     tokio::try_join!(killed, frozen, cut_off).map(drop)

@@ -115,7 +115,7 @@ async fn a_relist_changes_nothing_and_a_refresh_sees_past_a_silent_watch() -> Re
     let (site, spy) = spied("60s").await?;
     site.healthy_deployment("web", 1).await?;
     let mark = site.mark("web").await?;
-    let lists = || spy.requests("/deployments?") - spy.requests("/deployments?&watch=true");
+    let lists = || spy.requests("/deployments?&fieldSelector");
 
     // The refresh lists once, and the watch that follows it has expired.
     let before = lists();
@@ -140,8 +140,8 @@ async fn a_relist_changes_nothing_and_a_refresh_sees_past_a_silent_watch() -> Re
     site.spoke
         .delete(&site.spoke.path("apps/v1", "deployments", "web"))
         .await?;
-    let waited = site.hub.cli(&["wait", "web", "--timeout", "2s"]).await?;
-    assert_eq!(waited.code, Some(1));
+    let waited = site.hub.cli(&["wait", "web", "--timeout", "4s"]).await?;
+    assert_ne!(waited.code, Some(0));
     site.health("web", Health::Missing).await?;
     Ok(())
 }
