@@ -120,7 +120,9 @@ async fn report(config: Config, readiness: Readiness) -> Result<Infallible, Erro
         };
         tracing::warn!(cluster = membership.cluster(), "not reporting: {end}");
         if end.doubts_the_certificate() {
-            observer.during(membership.recover()).await??;
+            observer
+                .during(membership.recover(end.is_denial()))
+                .await??;
         }
         observer.during(backoff.wait()).await?;
     }

@@ -82,9 +82,12 @@ impl<'a> Membership<'a> {
     }
 
     /// After the hub would not take the certificate: renews it or, if that is refused, joins again.
-    pub async fn recover(&mut self) -> Result<(), Error> {
+    pub async fn recover(&mut self, denied: bool) -> Result<(), Error> {
         match self.renew().await {
+            // The key is good, so it is the cluster that has been rebuilt.
+            Ok(()) if denied => self.offer_token().await,
             Ok(()) => self.try_save().await,
+            Err(link::Error::Untrusted(..)) => self.offer_token().await,
             Err(link::Error::Refused(cause)) => {
                 let Some(token) = &self.config.join else {
                     return Err(Error::Removed(cause));
@@ -102,22 +105,40 @@ impl<'a> Membership<'a> {
     }
 
     async fn join(&mut self, token: &JoinToken) -> Result<(), Error> {
-        let route = self.route(&token.hub);
-        let name = self.config.cluster_name.as_deref().unwrap_or_default();
         let mut backoff = Backoff::for_hub();
-        self.credentials = loop {
-            let uid = self.api.cluster_uid().await.unwrap_or_default();
-            match route.enrol(token, &self.key, name, &uid).await {
-                Ok(credentials) => break credentials,
+        loop {
+            match self.enrol(token).await {
+                Ok(()) => break,
                 Err(error @ (link::Error::Refused(_) | link::Error::WrongHub(_))) => {
                     return Err(Error::JoinRefused(error.to_string()));
                 }
                 Err(error) => tracing::warn!("cannot join yet: {error}"),
             }
             backoff.wait().await;
-        };
-        self.hub = token.hub.clone();
+        }
         persist(self.config, || self.save()).await?;
+        self.unsaved = false;
+        Ok(())
+    }
+
+    /// One try, for a token that may be newer than the identity. A refusal is not final, since a
+    /// kubeconfig or an address that leads to the wrong place looks the same, and can be mended.
+    async fn offer_token(&mut self) {
+        let Some(token) = &self.config.join else {
+            return;
+        };
+        match self.enrol(token).await {
+            Ok(()) => self.try_save().await,
+            Err(error) => tracing::warn!(cluster = self.cluster(), "cannot join again: {error}"),
+        }
+    }
+
+    async fn enrol(&mut self, token: &JoinToken) -> Result<(), link::Error> {
+        let name = self.config.cluster_name.as_deref().unwrap_or_default();
+        let uid = self.api.cluster_uid().await.unwrap_or_default();
+        let route = self.route(&token.hub);
+        self.credentials = route.enrol(token, &self.key, name, &uid).await?;
+        (self.hub, self.unsaved) = (token.hub.clone(), true);
         tracing::info!(cluster = self.cluster(), hub = self.hub, "joined");
         Ok(())
     }

@@ -23,12 +23,14 @@
 //! | run anything else | [`tool`], then [`Process`] or [`run`], with a [`Port`] and a [`scratch`] directory |
 //! | have hundreds of clusters, or speak the protocol by hand | [`simulated`] |
 //! | have a database | [`Postgres`] |
+//! | take alerts, or see the page | [`Alertmanager`], [`Webhook`], [`browser`] |
 //! | break or measure a connection | [`Proxy`] |
 //! | wait | [`eventually`] |
 //!
 //! Set `VITALS_LAB_KEEP=1` to keep the logs and data, which are under the temporary directory.
 
 pub mod bench;
+pub mod browser;
 mod control_plane;
 pub mod demo;
 mod events;
@@ -40,6 +42,7 @@ mod port;
 mod postgres;
 mod process;
 mod proxy;
+mod receivers;
 mod scratch;
 pub mod simulated;
 mod spoke;
@@ -59,6 +62,7 @@ pub use port::Port;
 pub use postgres::Postgres;
 pub use process::{Output, Process, run, run_with_input};
 pub use proxy::Proxy;
+pub use receivers::{Alertmanager, Webhook};
 pub use scratch::scratch;
 pub use spoke::Spoke;
 pub use tools::tool;

@@ -26,7 +26,12 @@ enum Command {
         binary: Binary,
     },
     /// Measure the release binary. `cargo benchmark` runs this with an optimised lab
-    Bench(bench::Plan),
+    Bench {
+        #[command(flatten)]
+        plan: bench::Plan,
+        #[command(flatten)]
+        binary: Binary,
+    },
 }
 
 #[derive(clap::Args)]
@@ -37,10 +42,10 @@ struct Binary {
 }
 
 impl Binary {
-    fn vitals(self) -> Result<Vitals> {
+    fn vitals(self, profile: &str) -> Result<Vitals> {
         match self.binary {
             Some(path) => Ok(Vitals::new(path.canonicalize()?)),
-            None => Vitals::build("dev"),
+            None => Vitals::build(profile),
         }
     }
 }
@@ -48,10 +53,10 @@ impl Binary {
 impl Command {
     async fn run(self) -> Result<()> {
         match self {
-            Self::Demo { once, binary } => demo::run(&binary.vitals()?, once).await,
-            Self::Bench(plan) => bench::run(&Vitals::build("release")?, &plan).await,
+            Self::Demo { once, binary } => demo::run(&binary.vitals("dev")?, once).await,
+            Self::Bench { plan, binary } => bench::run(&binary.vitals("release")?, &plan).await,
             Self::Faults { plan, binary } => {
-                let report = faults::run(&binary.vitals()?, &plan).await?;
+                let report = faults::run(&binary.vitals("dev")?, &plan).await?;
                 println!("{report}");
                 Ok(())
             }

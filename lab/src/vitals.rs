@@ -103,7 +103,22 @@ impl Vitals {
         kubeconfig: &Path,
         change: impl FnOnce(&mut Command),
     ) -> Result<Agent> {
-        let state_dir = scratch("agent-state")?;
+        self.agent_in(scratch("agent-state")?, join_token, kubeconfig, change)
+    }
+
+    /// Ends `old`, and starts an agent on its state directory.
+    pub fn agent_after(&self, old: &Agent, join_token: &str, kubeconfig: &Path) -> Result<Agent> {
+        old.process.kill()?;
+        self.agent_in(old.state_dir.clone(), join_token, kubeconfig, |_| {})
+    }
+
+    fn agent_in(
+        &self,
+        state_dir: PathBuf,
+        join_token: &str,
+        kubeconfig: &Path,
+        change: impl FnOnce(&mut Command),
+    ) -> Result<Agent> {
         let mut command = self.command(&["agent", "--join", join_token]);
         command.arg("--state-dir").arg(&state_dir);
         command.arg("--kubeconfig").arg(kubeconfig);

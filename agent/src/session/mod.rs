@@ -61,9 +61,14 @@ impl End {
                     Code::Unauthenticated | Code::PermissionDenied
                 )
             }
-            Self::Link(link::Error::Credentials(_)) => true,
+            Self::Link(link::Error::Credentials(_) | link::Error::Untrusted(..)) => true,
             _ => false,
         }
+    }
+
+    /// The hub read the certificate, and will not have this cluster under its name.
+    pub fn is_denial(&self) -> bool {
+        matches!(self, Self::NotOpened(status) | Self::Ended(status) if status.code() == Code::PermissionDenied)
     }
 
     /// The hub is expected to end a stream whose Hello has an error, and that error is the cause.

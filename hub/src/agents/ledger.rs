@@ -154,7 +154,7 @@ impl<'a> Ledger<'a> {
             let (id, bytes) = (self.id(field, &resource), resource.encoded_len());
             // The agent's limit counts values; this one counts their framing too.
             if bytes > RESOURCE_BYTES + RESOURCE_BYTES / 2 {
-                self.put(field, unseen::too_large(&id), id, (Feedback::new(), 0), now);
+                self.put(field, unseen::too_large(), id, (Feedback::new(), 0), now);
             } else {
                 let feedback = wire::from_values(resource.values);
                 self.put(
@@ -231,8 +231,8 @@ impl<'a> Ledger<'a> {
         let siblings = first + planned.field.siblings.start..first + planned.field.siblings.end;
         let mut id = unseen::stand_in(self.identifier(field), &state.kind);
         let judgement = if let Some(feature) = planned.lacking {
-            Some(unseen::agent_too_old(&id, feature))
-        } else if let Some(judgement) = unseen::unanswered(state.outcome, &id, &state.cause) {
+            Some(unseen::agent_too_old(feature))
+        } else if let Some(judgement) = unseen::unanswered(state.outcome, &state.cause) {
             Some(judgement)
         } else {
             let leads = field == siblings.start && !planned.field.optional;
@@ -244,7 +244,7 @@ impl<'a> Ledger<'a> {
                 .iter()
                 .any(|sibling| sibling.outcome == Outcome::Synced);
             (leads && siblings.iter().all(FieldState::found_nothing))
-                .then(|| unseen::missing(&id, self.identifier(field), served))
+                .then(|| unseen::missing(self.identifier(field), served))
         };
         if judgement.is_none() || state.find(&id).is_err() {
             self.clear(field);

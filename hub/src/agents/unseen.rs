@@ -9,7 +9,7 @@ use vitals_common::{
 use vitals_proto::v1::{Outcome, ResourceIdentifier};
 
 /// The verdict of a probe that the agent could not answer. `None` if it could.
-pub fn unanswered(outcome: Outcome, id: &ResourceId, cause: &str) -> Option<Judgement> {
+pub fn unanswered(outcome: Outcome, cause: &str) -> Option<Judgement> {
     let (reason, otherwise) = match outcome {
         Outcome::Synced | Outcome::NotServed => return None,
         Outcome::Unspecified | Outcome::Pending => ("Pending", "the agent has not read it yet"),
@@ -20,44 +20,39 @@ pub fn unanswered(outcome: Outcome, id: &ResourceId, cause: &str) -> Option<Judg
     Some(judgement(
         Health::Unknown,
         reason,
-        id,
         if cause.is_empty() { otherwise } else { cause },
     ))
 }
 
 /// The verdict of a required probe that matches nothing.
-pub fn missing(id: &ResourceId, probe: &ResourceIdentifier, served: bool) -> Judgement {
+pub fn missing(probe: &ResourceIdentifier, served: bool) -> Judgement {
     match (served, probe.label_selector.as_str()) {
         (false, _) => judgement(
             Health::Missing,
             "KindNotServed",
-            id,
             "the cluster does not serve this kind",
         ),
-        (true, "") => judgement(Health::Missing, "NotFound", id, "not found"),
+        (true, "") => judgement(Health::Missing, "NotFound", "not found"),
         (true, labels) => judgement(
             Health::Missing,
             "NotFound",
-            id,
             &format!("none found with {labels}"),
         ),
     }
 }
 
-pub fn agent_too_old(id: &ResourceId, feature: &str) -> Judgement {
+pub fn agent_too_old(feature: &str) -> Judgement {
     judgement(
         Health::Unknown,
         "AgentTooOld",
-        id,
         &format!("the agent lacks the feature {feature}: upgrade it"),
     )
 }
 
-pub fn too_large(id: &ResourceId) -> Judgement {
+pub fn too_large() -> Judgement {
     judgement(
         Health::Unknown,
         "OverLimit",
-        id,
         "its feedback is larger than a hub takes",
     )
 }
@@ -78,10 +73,6 @@ pub fn stand_in(probe: &ResourceIdentifier, kind: &str) -> ResourceId {
     }
 }
 
-fn judgement(health: Health, reason: &'static str, id: &ResourceId, why: &str) -> Judgement {
-    Judgement::new(
-        health,
-        reason,
-        plain(&format!("{id}: {why}"), MESSAGE_CHARS),
-    )
+fn judgement(health: Health, reason: &'static str, why: &str) -> Judgement {
+    Judgement::new(health, reason, plain(why, MESSAGE_CHARS))
 }

@@ -3,14 +3,16 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use futures::future::try_join_all;
+use tokio::time::sleep;
 use vitals_common::api::Fleet;
 use vitals_proto::v1::{Feedback, report_request::Body as Said};
 
 use super::{
     Plan,
-    load::{ADDONS, Load, WORKLOADS, addon_name},
-    measure::{cpu, median_and_p99, metric, mib, quantile, resident_kib},
+    load::Load,
+    measure::{median_and_p99, metric, mib, peak_kib, quantile},
+    reads,
+    rig::{ALERT_AFTER, Rig},
     table::Column,
 };
 use crate::{
@@ -18,7 +20,6 @@ use crate::{
     simulated::{Member, Simulated, State, hello, report},
 };
 
-const READS: usize = 9;
 const IDLE_FOR: Duration = Duration::from_secs(8);
 const FLOOD_FOR: Duration = Duration::from_secs(5);
 const QUIET_RATE: u32 = 200;
@@ -31,47 +32,17 @@ pub async fn measure(
     postgres: Option<&Postgres>,
     out: &mut Column,
 ) -> Result<()> {
-    let mut hubs = Vec::new();
-    match postgres {
-        None => hubs.push(vitals.hub().start().await?),
-        Some(postgres) => {
-            let url = postgres.database().await?;
-            for _ in 0..2 {
-                hubs.push(vitals.hub().database(&url).start().await?);
-            }
-        }
-    }
-    let hubs: Vec<_> = hubs.iter().collect();
-    let resident = || {
-        hubs.iter()
-            .map(|hub| resident_kib(&hub.process))
-            .sum::<Result<f64>>()
-    };
-    let hub_cpu = || {
-        hubs.iter()
-            .map(|hub| cpu(hub.process.id()))
-            .sum::<Result<Duration>>()
-    };
-    let total = async |name| {
-        anyhow::Ok(
-            try_join_all(hubs.iter().map(|hub| metric(hub, name)))
-                .await?
-                .iter()
-                .sum::<f64>(),
-        )
-    };
-
-    define(hubs[0]).await?;
-    let (empty, began) = (resident()?, Instant::now());
-    let fleet = Simulated::join(&hubs, clusters).await?;
-    fleet.await_healthy(hubs[0]).await?;
+    let rig = Rig::start(vitals, postgres, &[]).await?;
+    let (empty, began) = (rig.resident_kib()?, Instant::now());
+    let fleet = rig.enrol(clusters).await?;
     out.put(
         "Enrolling them all, to Healthy",
         format!("{:.1?}", began.elapsed()),
     );
-    let before = hub_cpu()?;
-    tokio::time::sleep(IDLE_FOR).await;
-    let idle = (hub_cpu()? - before).as_secs_f64() / IDLE_FOR.as_secs_f64();
+
+    let before = rig.hub_cpu()?;
+    sleep(IDLE_FOR).await;
+    let idle = (rig.hub_cpu()? - before).div_duration_f64(IDLE_FOR);
     out.put(
         "Hub's CPU while idle",
         format!("{:.1}% of a core", idle * 100.0),
@@ -79,60 +50,78 @@ pub async fn measure(
     let per_cluster = |kib: f64| format!("{:.0} KiB", (kib - empty) / clusters as f64);
     out.put(
         "Hub's memory per cluster, at rest",
-        per_cluster(resident()?),
+        per_cluster(rig.resident_kib()?),
     );
 
     let mut load = Load::new(&fleet, clusters);
-    let database_cpu =
-        || postgres.map_or(Ok(Duration::ZERO), |postgres| cpu(postgres.process.id()));
+    changes(&rig, plan, &mut load, out).await?;
+    out.put(
+        "Hub's memory per cluster, after the changes",
+        per_cluster(rig.resident_kib()?),
+    );
+    out.put("Hub's memory in all", mib(rig.resident_kib()?));
+    reads::measure(rig.hub(), out).await?;
+    beside_a_flood(rig.hub(), &mut load, out).await?;
+
+    load.heal().await;
+    fleet.await_healthy(rig.hub()).await?;
+    restart(&rig, &fleet, clusters, out).await
+}
+
+pub async fn soak(vitals: &Vitals, plan: &Plan, clusters: usize, out: &mut Column) -> Result<()> {
+    // Few rows, so that pruning runs throughout.
+    let rig = Rig::start(vitals, None, &["--history-rows", "100000"]).await?;
+    let fleet = rig.enrol(clusters).await?;
+    let (mut load, step) = (Load::new(&fleet, clusters), *plan.soak_for / SOAK_READINGS);
+    for reading in 1..=SOAK_READINGS {
+        let ran = load.run(rig.hub(), plan.rate, step).await?;
+        let (resident, p99) = (mib(rig.resident_kib()?), quantile(&ran.delays, 0.99));
+        let (sent, lost) = (ran.sent, ran.lost);
+        out.put(
+            &format!("After {}", humantime::format_duration(step * reading)),
+            format!("{resident}; {sent} changes, p99 {p99:.0} ms, {lost} lost"),
+        );
+    }
+    Ok(())
+}
+
+async fn changes(rig: &Rig<'_>, plan: &Plan, load: &mut Load<'_>, out: &mut Column) -> Result<()> {
     let before = (
-        hub_cpu()?,
-        database_cpu()?,
-        total("vitals_hub_changes_total").await?,
+        rig.hub_cpu()?,
+        rig.database_cpu()?,
+        rig.stored_changes().await?,
     );
-    let ran = load.run(hubs[0], plan.rate, *plan.load_for).await?;
-    let spent = (
-        hub_cpu()? - before.0,
-        database_cpu()?.saturating_sub(before.1),
-    );
-    let stored = total("vitals_hub_changes_total").await? - before.2;
-    let each_second = |count: f64| count / plan.load_for.as_secs_f64();
+    let ran = load.run(rig.hub(), plan.rate, *plan.load_for).await?;
+    let hub_cpu = rig.hub_cpu()? - before.0;
+    let database_cpu = rig.database_cpu()?.saturating_sub(before.1);
+    let stored = rig.stored_changes().await? - before.2;
+
+    let each_second = |count: f64| (count / plan.load_for.as_secs_f64()).round();
     out.put(
         "Changes a second: sent, stored",
-        format!(
-            "{:.0}, {:.0}",
-            each_second(ran.sent as f64),
-            each_second(stored)
-        ),
+        format!("{}, {}", each_second(ran.sent as f64), each_second(stored)),
     );
     out.put(
         "Transitions a second, and how many were lost",
-        format!("{:.0}, {}", each_second(ran.delays.len() as f64), ran.lost),
+        format!("{}, {}", each_second(ran.delays.len() as f64), ran.lost),
     );
     out.put("Agent to API: median, p99", median_and_p99(&ran.delays));
     let per_change = |cpu: Duration| format!("{:.3} ms", cpu.as_secs_f64() * 1e3 / stored);
-    out.put("Hub's CPU per stored change", per_change(spent.0));
-    if postgres.is_some() {
-        out.put("PostgreSQL's CPU per stored change", per_change(spent.1));
+    out.put("Hub's CPU per stored change", per_change(hub_cpu));
+    if rig.postgres.is_some() {
+        out.put(
+            "PostgreSQL's CPU per stored change",
+            per_change(database_cpu),
+        );
     }
-    out.put(
-        "Hub's memory per cluster, after the changes",
-        per_cluster(resident()?),
-    );
-    out.put("Hub's memory in all", mib(resident()?));
+    Ok(())
+}
 
-    let explain = format!("/api/v1/addons/{}/explain", addon_name(0));
-    for (row, path) in [
-        ("Fleet summary", "/api/v1/addons"),
-        ("Explain", &explain),
-        ("Grid of 500 rows", "/api/v1/fleet"),
-    ] {
-        out.put(row, format!("{:.0} ms", time_read(hubs[0], path).await?));
-    }
-    let calm = load.run(hubs[0], QUIET_RATE, FLOOD_FOR).await?;
+async fn beside_a_flood(hub: &Hub, load: &mut Load<'_>, out: &mut Column) -> Result<()> {
+    let calm = load.run(hub, QUIET_RATE, FLOOD_FOR).await?;
     let flooded = tokio::select! {
-        failed = flood(hubs[0]) => return failed,
-        ran = load.run(hubs[0], QUIET_RATE, FLOOD_FOR) => ran?,
+        failed = flood(hub) => return failed,
+        ran = load.run(hub, QUIET_RATE, FLOOD_FOR) => ran?,
     };
     out.put(
         "At 200 changes a second: median, p99",
@@ -142,57 +131,7 @@ pub async fn measure(
         "The same beside a flooding agent",
         median_and_p99(&flooded.delays),
     );
-    hubs[0].delete("/api/v1/clusters/flood").await?;
-
-    load.heal().await;
-    fleet.await_healthy(hubs[0]).await?;
-    restart(&hubs, &fleet, clusters, out).await
-}
-
-pub async fn soak(vitals: &Vitals, plan: &Plan, clusters: usize, out: &mut Column) -> Result<()> {
-    let hub = vitals
-        .hub()
-        .args(&["--history-rows", "100000"])
-        .start()
-        .await?;
-    define(&hub).await?;
-    let fleet = Simulated::join(&[&hub], clusters).await?;
-    fleet.await_healthy(&hub).await?;
-    let (mut load, step) = (Load::new(&fleet, clusters), *plan.soak_for / SOAK_READINGS);
-    for reading in 1..=SOAK_READINGS {
-        let ran = load.run(&hub, plan.rate, step).await?;
-        let (resident, p99) = (
-            mib(resident_kib(&hub.process)?),
-            quantile(&ran.delays, 0.99),
-        );
-        let row = format!("After {}", humantime::format_duration(step * reading));
-        out.put(
-            &row,
-            format!(
-                "{resident}; {} changes, p99 {p99:.0} ms, {} lost",
-                ran.sent, ran.lost
-            ),
-        );
-    }
-    Ok(())
-}
-
-async fn define(hub: &Hub) -> Result<()> {
-    let addons: Vec<_> = (0..ADDONS)
-        .map(|addon| Simulated::addon(&addon_name(addon), WORKLOADS))
-        .collect();
-    hub.apply(&addons.join("\n---\n")).await.map(drop)
-}
-
-/// The median, in milliseconds.
-async fn time_read(hub: &Hub, path: &str) -> Result<f64> {
-    let mut times = Vec::new();
-    for _ in 0..READS {
-        let began = Instant::now();
-        hub.text(path).await?;
-        times.push(began.elapsed());
-    }
-    Ok(quantile(&times, 0.5))
+    hub.delete("/api/v1/clusters/flood").await
 }
 
 /// Sends changes as fast as the hub takes them, and ends only if it fails.
@@ -221,40 +160,43 @@ async fn flood(hub: &Hub) -> Result<()> {
 
 /// Kills the last hub. A lone one is started again; of two, the other takes its agents.
 async fn restart(
-    hubs: &[&Hub],
+    rig: &Rig<'_>,
     fleet: &Simulated,
     clusters: usize,
     out: &mut Column,
 ) -> Result<()> {
-    let last_event = async || {
-        anyhow::Ok(
-            hubs[0]
-                .get::<Fleet>("/api/v1/fleet?limit=0")
-                .await?
-                .last_event_id,
+    let hub = rig.hub();
+    for gauge in ["vitals_alerts_firing", "vitals_alerts_waiting"] {
+        eventually(
+            "alerts to end",
+            || metric(hub, gauge),
+            |count| *count == 0.0,
         )
-    };
-    let (before, began) = (last_event().await?, Instant::now());
-    match hubs {
-        [_, killed] => killed.process.kill()?,
-        _ => hubs[0].restart().await?,
+        .await?;
     }
-    let all_connected = |streams: &f64| *streams >= clusters as f64;
-    eventually(
-        "every agent",
-        || metric(hubs[0], "vitals_hub_streams"),
-        all_connected,
-    )
-    .await?;
-    fleet.await_healthy(hubs[0]).await?;
+    let written = async || {
+        let fleet: Fleet = hub.get("/api/v1/fleet?limit=0").await?;
+        anyhow::Ok((fleet.last_event_id, rig.webhook.taken().len()))
+    };
+    let (before, began) = (written().await?, Instant::now());
+    match &rig.hubs[..] {
+        [_, killed] => killed.process.kill()?,
+        _ => hub.restart().await?,
+    }
+    let streams = || metric(hub, "vitals_hub_streams");
+    eventually("every agent", streams, |count| *count >= clusters as f64).await?;
+    fleet.await_healthy(hub).await?;
     out.put(
         "All fresh again after SIGKILL of a hub",
         format!("{:.1?}", began.elapsed()),
     );
-    out.put("Transitions that this wrote", last_event().await? - before);
+
+    sleep(ALERT_AFTER * 3 / 2).await;
+    let after = written().await?;
     out.put(
-        "That hub's memory then",
-        mib(resident_kib(&hubs[0].process)?),
+        "Transitions and alerts that this made",
+        format!("{}, {}", after.0 - before.0, after.1 - before.1),
     );
+    out.put("That hub's peak memory", mib(peak_kib(&hub.process)?));
     Ok(())
 }

@@ -7,11 +7,20 @@ use anyhow::{Context, Result};
 use crate::{Hub, Process};
 
 pub fn resident_kib(process: &Process) -> Result<f64> {
+    kib_of(process, "VmRSS:")
+}
+
+/// The most that was ever resident.
+pub fn peak_kib(process: &Process) -> Result<f64> {
+    kib_of(process, "VmHWM:")
+}
+
+fn kib_of(process: &Process, field: &str) -> Result<f64> {
     let status = fs::read_to_string(format!("/proc/{}/status", process.id()))?;
     let line = status
         .lines()
-        .find_map(|line| line.strip_prefix("VmRSS:"))
-        .context("no VmRSS")?;
+        .find_map(|line| line.strip_prefix(field))
+        .with_context(|| format!("no {field}"))?;
     Ok(line.trim().trim_end_matches(" kB").parse()?)
 }
 

@@ -3,6 +3,8 @@
 mod fleet;
 mod load;
 mod measure;
+mod reads;
+mod rig;
 mod spoke;
 mod table;
 

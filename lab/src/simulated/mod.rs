@@ -87,14 +87,7 @@ impl Simulated {
     /// Waits until `hub` shows every cluster as Healthy, and none as stale.
     pub async fn await_healthy(&self, hub: &Hub) -> Result<()> {
         let (count, path) = (self.clusters.len(), "/api/v1/fleet?limit=1");
-        let fresh = |fleet: &Fleet| {
-            let worst_is_fresh = fleet
-                .clusters
-                .iter()
-                .flat_map(|row| row.cells.iter().flatten())
-                .all(|cell| !cell.stale);
-            fleet.counts.healthy as usize == count && worst_is_fresh
-        };
+        let fresh = |fleet: &Fleet| fleet.counts.healthy as usize == count && fleet.stale == 0;
         eventually("a healthy fleet", || hub.get(path), fresh)
             .await
             .map(drop)

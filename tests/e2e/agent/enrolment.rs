@@ -97,6 +97,26 @@ async fn a_bad_token_or_the_wrong_hub_is_refused_with_the_cause() -> Result<()> 
 }
 
 #[tokio::test]
+async fn a_new_token_moves_an_agent_to_a_hub_with_another_ca() -> Result<()> {
+    let (spoke, old) = (Spoke::shared().await?, vitals().hub().start().await?);
+    let agent = vitals().agent(&old.join_token("edge", &[]).await?, spoke.kubeconfig())?;
+    old.await_connection("edge", Connection::Connected).await?;
+    old.process.kill()?;
+
+    let new = vitals().hub().start().await?;
+    let address = new.agent_address().to_string();
+    agent.process.kill()?;
+    let mut stored = identity(&agent)?;
+    stored["enrolment"]["hub"] = json!(address);
+    fs::write(agent.state_dir.join("identity.json"), stored.to_string())?;
+    let token = new.join_token("edge", &[]).await?;
+    let _agent = vitals().agent_after(&agent, &token, spoke.kubeconfig())?;
+    new.await_connection("edge", Connection::Connected)
+        .await
+        .map(drop)
+}
+
+#[tokio::test]
 async fn a_pattern_token_enrols_a_fleet_until_it_is_spent_or_revoked() -> Result<()> {
     let (spoke, hub) = (Spoke::shared().await?, vitals().hub().start().await?);
     let kubeconfig = spoke.kubeconfig();
@@ -124,13 +144,7 @@ async fn a_pattern_token_enrols_a_fleet_until_it_is_spent_or_revoked() -> Result
         .success()?;
     is_refused(&first.process, "removed").await?;
     assert!(hub.cluster("store-1").await.is_err());
-    let mut again = vitals().command(&["agent", "--join", &token(&hub, &["store-1"]).await?]);
-    again
-        .arg("--state-dir")
-        .arg(&first.state_dir)
-        .arg("--kubeconfig")
-        .arg(kubeconfig);
-    let _again = Process::spawn("agent", again)?;
+    let _again = vitals().agent_after(&first, &token(&hub, &["store-1"]).await?, kubeconfig)?;
     hub.await_connection("store-1", Connection::Connected)
         .await?;
 

@@ -115,7 +115,8 @@ async fn probes_match_by_name_pattern_and_selector_and_may_be_optional() -> Resu
     }
     site.probe("hooks", probe("*-hook", false)).await?;
     let missing = site.reason("required", Health::Missing, "NotFound").await?;
-    assert!(missing.message.contains("absent"), "{missing:?}");
+    let message = format!("Deployment {namespace}/absent: not found");
+    assert_eq!(missing.message, message);
     assert_eq!(
         names(&site.health("optional", Health::Healthy).await?),
         ["web"]

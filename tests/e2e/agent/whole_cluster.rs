@@ -57,7 +57,7 @@ async fn a_rebuilt_cluster_needs_replace_and_keeps_its_history(rebuilt: &Spoke) 
     let agent = vitals().agent(&token, kubeconfig)?;
     assert_eq!(old.agent.process.wait().await?.code, Some(3));
     hub.await_connection(CLUSTER, Connection::Connected).await?;
-    let site = Site {
+    let mut site = Site {
         spoke: rebuilt.clone(),
         hub: old.hub,
         agent,
@@ -68,6 +68,15 @@ async fn a_rebuilt_cluster_needs_replace_and_keeps_its_history(rebuilt: &Spoke) 
             .await?
             .contains(&Health::Healthy)
     );
+
+    // So too for an identity that outlives its cluster: here it moves to the old one, and back.
+    for (spoke, health) in [(&old.spoke, Health::Healthy), (rebuilt, Health::Missing)] {
+        let denied = vitals().agent_after(&site.agent, "", spoke.kubeconfig())?;
+        denied.process.await_log("--replace").await?;
+        let token = site.hub.cli(&["join-token", CLUSTER, "--replace"]).await?;
+        site.agent = vitals().agent_after(&denied, &token.success()?, spoke.kubeconfig())?;
+        site.health("before", health).await?;
+    }
     Ok(site)
 }
 

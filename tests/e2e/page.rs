@@ -1,13 +1,14 @@
 //! The web page, in real Chromium.
 
-mod browser;
-
 use anyhow::Result;
 use serde_json::{Value, json};
 use vitals_common::verdict::Health;
-use vitals_lab::{Behaviour, Hub, Spoke, eventually};
+use vitals_lab::{
+    Behaviour, Hub, Spoke,
+    browser::{Browser, END, ENTER, RIGHT},
+    eventually,
+};
 
-use self::browser::{Browser, END, ENTER, RIGHT};
 use crate::vitals;
 
 const MARKUP: &str = "<script>window.ran = 1</script><img src=x onerror='window.ran = 1'>";

@@ -4,7 +4,8 @@ use std::{os::unix::fs::MetadataExt, process::Command};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use vitals_lab::{PATIENCE, Port, Process, eventually, scratch, tool};
+
+use crate::{PATIENCE, Port, Process, eventually, scratch, tool};
 
 pub const ENTER: &str = "\u{e007}";
 pub const END: &str = "\u{e010}";
@@ -69,6 +70,13 @@ impl Browser {
 
     pub async fn reload(&self) -> Result<()> {
         self.post("/refresh", json!({})).await.map(drop)
+    }
+
+    /// Has `script` run at the start of each page that is loaded from now on.
+    pub async fn begin_pages_with(&self, script: &str) -> Result<()> {
+        let command =
+            json!({"cmd": "Page.addScriptToEvaluateOnNewDocument", "params": {"source": script}});
+        self.post("/goog/cdp/execute", command).await.map(drop)
     }
 
     /// The value of a JavaScript expression.

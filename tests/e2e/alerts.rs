@@ -1,7 +1,5 @@
 //! Alerts, from simulated agents to a real Alertmanager and to webhooks.
 
-mod receivers;
-
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -9,11 +7,10 @@ use axum::http::StatusCode;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use vitals_lab::{
-    Hub, HubBuilder, Postgres, eventually,
+    Alertmanager, Hub, HubBuilder, Postgres, Webhook, eventually,
     simulated::{Simulated, State},
 };
 
-use self::receivers::{Alertmanager, Webhook};
 use crate::vitals;
 
 fn alerting_hub(alertmanager: &Alertmanager, webhook: &Webhook) -> HubBuilder {

@@ -11,7 +11,8 @@ use axum::{Json, Router, extract::State, http::StatusCode, routing::post};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
-use vitals_lab::{Port, Process, scratch, tool};
+
+use crate::{Port, Process, scratch, tool};
 
 pub struct Alertmanager {
     pub process: Process,

@@ -1,0 +1,55 @@
+//! How long an operator waits for a view of the whole fleet.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::{load::addon_name, measure::quantile, table::Column};
+use crate::{Hub, browser::Browser, eventually};
+
+const READS: usize = 9;
+
+/// Notes when the frame after the one that first has the grid's cells begins.
+const TIME_FIRST_VIEW: &str = "new MutationObserver((_, observer) => {
+    if (!document.querySelector('.cell')) return;
+    observer.disconnect();
+    requestAnimationFrame(() => setTimeout(() => { window.firstView = performance.now(); }));
+}).observe(document, {childList: true, subtree: true})";
+
+pub async fn measure(hub: &Hub, out: &mut Column) -> Result<()> {
+    let explain = format!("/api/v1/addons/{}/explain", addon_name(0));
+    for (row, path) in [
+        ("Fleet summary", "/api/v1/addons"),
+        ("Explain", &explain),
+        ("Metrics", "/metrics"),
+    ] {
+        let read = async || {
+            let began = Instant::now();
+            hub.text(path).await.map(|_| began.elapsed())
+        };
+        out.put(row, median(read).await?);
+    }
+
+    let browser = Browser::start().await?;
+    browser.begin_pages_with(TIME_FIRST_VIEW).await?;
+    let link = hub.url(&format!("/#token={}", hub.admin.token));
+    let first_view = async || {
+        browser.open("about:blank").await?;
+        browser.open(&link).await?;
+        let read = || browser.eval("window.firstView");
+        let millis = eventually("the grid", read, |time| time.is_number()).await?;
+        Ok(Duration::from_secs_f64(
+            millis.as_f64().unwrap_or_default() / 1e3,
+        ))
+    };
+    out.put("Page's first view, in Chromium", median(first_view).await?);
+    Ok(())
+}
+
+async fn median(time: impl AsyncFn() -> Result<Duration>) -> Result<String> {
+    let mut times = Vec::new();
+    for _ in 0..READS {
+        times.push(time().await?);
+    }
+    Ok(format!("{:.0} ms", quantile(&times, 0.5)))
+}
