@@ -4,8 +4,8 @@ import { draw, h } from "./dom.js";
 import { clusterRow, headerRow } from "./grid-rows.js";
 
 /** Rows are drawn in blocks, so that most scrolling draws nothing. */
-const BLOCK_ROWS = 8;
-const FETCHED_BEYOND = 4 * BLOCK_ROWS;
+const BLOCK_ROWS = 4;
+const FETCHED_BEYOND = 32;
 const ROW_PX = { least: 32, most: 56 };
 /** Below this, a column has room for a mark but not for words. */
 const WORDY_COLUMN_PX = 124;
@@ -29,20 +29,21 @@ export class Grid {
   constructor(fetchRows) {
     this.#fetchRows = fetchRows;
     this.element.addEventListener("scroll", () => {
-      const { first, end } = this.#inView();
-      if (first !== this.#drawn.first || end !== this.#drawn.end) this.#draw();
+      this.#drawIfMoved();
     });
     this.element.addEventListener("keydown", (event) => {
       this.#onKey(event);
     });
     new ResizeObserver(() => {
-      this.#draw();
+      if (this.#answer) this.#fit(this.#answer.fleet);
+      this.#drawIfMoved();
     }).observe(this.element);
   }
 
   /** The rows to ask the hub for. */
   wanted() {
-    const { first, end } = this.#inView();
+    // Until it has rows, the grid has no height of its own.
+    const { first, end } = this.#inView(innerHeight);
     const offset = Math.max(0, first - FETCHED_BEYOND);
     return { offset, limit: end + FETCHED_BEYOND - offset };
   }
@@ -72,21 +73,26 @@ export class Grid {
     return this.#answer?.fleet.clusters[row - this.#answer.offset];
   }
 
-  #inView() {
-    const block = Math.floor(this.element.scrollTop / this.#rowPx / BLOCK_ROWS);
-    const blocks = Math.ceil(innerHeight / this.#rowPx / BLOCK_ROWS) + 1;
-    return { first: block * BLOCK_ROWS, end: (block + blocks) * BLOCK_ROWS };
+  #inView(height = this.element.clientHeight) {
+    const blocksTo = (/** @type {number} */ px) => px / this.#rowPx / BLOCK_ROWS;
+    const top = this.element.scrollTop;
+    return { first: Math.floor(blocksTo(top)) * BLOCK_ROWS, end: Math.ceil(blocksTo(top + height)) * BLOCK_ROWS };
+  }
+
+  #drawIfMoved() {
+    const { first, end } = this.#inView();
+    if (first !== this.#drawn.first || end !== this.#drawn.end) this.#draw();
   }
 
   #draw() {
     if (!this.#answer) return;
     const { fleet, filters } = this.#answer;
+    const cursorIn = (/** @type {number} */ row) => (row === this.#cursor.row ? this.#cursor.column : undefined);
+    draw(this.#head, headerRow(fleet, filters, cursorIn(-1)));
     this.#fit(fleet);
     this.#drawn = this.#inView();
     const { first } = this.#drawn;
     const rows = Array.from({ length: Math.min(this.#drawn.end, fleet.total) - first }, (_, index) => first + index);
-    const cursorIn = (/** @type {number} */ row) => (row === this.#cursor.row ? this.#cursor.column : undefined);
-    draw(this.#head, headerRow(fleet, filters, cursorIn(-1)));
     draw(this.#body, rows.map((row) => clusterRow(this.#cluster(row), row, fleet.addons, cursorIn(row))));
     draw(this.#empty, fleet.total === 0 && whyEmpty(filters));
     // Unless it changes, a screen reader does not announce the cell.
