@@ -53,7 +53,10 @@ fn render(explanation: &Explanation) -> String {
     let clusters = output::counted(counts.total() as usize, "cluster");
     let mut text = match counts.total() {
         0 => return format!("{addon} applies to no such cluster.\n"),
-        _ => format!("{addon} on {clusters}: {}\n", output::counts(counts)),
+        _ => format!(
+            "{addon} on {clusters}: {}\n",
+            output::counts_with_stale(counts, explanation.stale)
+        ),
     };
     if explanation.causes.is_empty() {
         return text;

@@ -118,7 +118,10 @@ impl Row for AddonView {
     fn cells(&self) -> Vec<Cell> {
         vec![
             Cell::from(&self.metadata.name),
-            self.status.counts.into(),
+            match self.status.stale {
+                0 => self.status.counts.into(),
+                stale => output::counts_with_stale(self.status.counts, stale).into(),
+            },
             self.spec
                 .clusters
                 .clone()

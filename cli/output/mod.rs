@@ -141,6 +141,14 @@ pub fn counts(counts: Counts) -> String {
     parts.join(", ")
 }
 
+/// Such as `40 Healthy (3 stale)`.
+pub fn counts_with_stale(counts: Counts, stale: u32) -> String {
+    match stale {
+        0 => self::counts(counts),
+        _ => format!("{} ({stale} stale)", self::counts(counts)),
+    }
+}
+
 /// Such as `1 cluster` or `2 clusters`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

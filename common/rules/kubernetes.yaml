@@ -19,6 +19,9 @@ spec:
       health: Degraded
       reason: LastRunFailed
       message: "'no run has succeeded'"
+    # The reason `Running` has the hub remember a failure through the next run.
+    - {when: "has(status.active) && !has(status.lastSuccessfulTime)", health: Progressing, reason: Running, available: true, message: "'a run is under way, and none has succeeded yet'"}
+    - {when: has(status.active), health: Healthy, reason: Running, message: "'a run is under way'"}
     - {when: has(spec.schedule), health: Healthy, reason: Scheduled, message: "'it runs at ' + spec.schedule"}
 ---
 apiVersion: vitals.dev/v1

@@ -119,7 +119,9 @@ spec:
   kind: OpenTelemetryCollector
   cases:
     - {when: spec.mode == 'sidecar' && has(status.version), health: Healthy, reason: Sidecar, message: "'it runs in the pods of others'"}
-    - when: status.scale.statusReplicas.split('/')[0] == status.scale.statusReplicas.split('/')[1]
+    - when: >-
+        status.scale.statusReplicas.split('/')[0] == status.scale.statusReplicas.split('/')[1] &&
+        (spec.?mode.orValue('') == 'daemonset' || int(status.scale.statusReplicas.split('/')[0]) >= spec.?replicas.orValue(1))
       health: Healthy
       reason: Ready
       message: status.scale.statusReplicas + ' pods are ready'

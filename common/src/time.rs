@@ -59,6 +59,22 @@ impl Clock {
     pub fn since(&self) -> Millis {
         self.since
     }
+
+    /// A CronJob whose run failed is not mended by beginning the next, but by a success.
+    fn recall_failed_run(&self, judgement: Judgement) -> Judgement {
+        let failed = self
+            .unsettled
+            .as_ref()
+            .filter(|_| self.health == Health::Degraded);
+        match (failed, judgement.detail()) {
+            (Some(failed), Some(now)) if now.mid_run && now.progress.updated <= failed.marks.1 => {
+                let message = "a run is under way, and none has succeeded since one failed";
+                Judgement::new(Health::Degraded, "LastRunFailed", message.into())
+                    .mid_run(now.progress)
+            }
+            _ => judgement,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,6 +88,10 @@ pub struct Timed {
 /// Applies time to a judgement fresh from the rules.
 pub fn advance(before: Option<&Clock>, judgement: Judgement, timing: Timing, now: Millis) -> Timed {
     let mut timers = Timers { now, wake_at: None };
+    let judgement = match before {
+        Some(clock) => clock.recall_failed_run(judgement),
+        None => judgement,
+    };
     let (judgement, unsettled) = match judgement.health {
         Health::Healthy => (judgement, None),
         _ => {

@@ -2,11 +2,12 @@
 
 use std::{
     fs,
+    path::Path,
     process::Command,
     sync::{Arc, Mutex},
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use axum::{Json, Router, extract::State, http::StatusCode, routing::post};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -37,7 +38,9 @@ impl Alertmanager {
         let (directory, port) = (scratch("alertmanager")?, Port::reserve()?);
         let config = json!({"route": {"receiver": "nobody"}, "receivers": [{"name": "nobody"}]});
         fs::write(directory.join("config.yml"), config.to_string())?;
-        let mut command = Command::new(tool("prometheus-alertmanager")?);
+        let binary = tool("prometheus-alertmanager")?;
+        place_templates(&binary)?;
+        let mut command = Command::new(binary);
         command.current_dir(directory).args([
             "--config.file=config.yml",
             "--storage.path=data",
@@ -65,6 +68,24 @@ impl Alertmanager {
             .await?;
         Ok(answer.json().await?)
     }
+}
+
+/// Debian's build reads its templates from a fixed path, even where it was only unpacked.
+fn place_templates(binary: &Path) -> Result<()> {
+    static PLACING: Mutex<()> = Mutex::new(());
+    let _turn = PLACING.lock();
+    let fixed = Path::new("/usr/share/prometheus/alertmanager");
+    for name in ["default.tmpl", "email.tmpl"] {
+        let unpacked = binary
+            .with_file_name("../share/prometheus/alertmanager")
+            .join(name);
+        if unpacked.exists() && !fixed.join(name).exists() {
+            fs::create_dir_all(fixed)
+                .and_then(|()| fs::copy(unpacked, fixed.join(name)))
+                .context("Alertmanager lacks its templates: run `sudo apt-get install prometheus-alertmanager`")?;
+        }
+    }
+    Ok(())
 }
 
 impl Webhook {

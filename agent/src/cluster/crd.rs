@@ -48,6 +48,8 @@ struct Validation {
 #[serde(default)]
 struct Schema {
     properties: BTreeMap<String, IgnoredAny>,
+    #[serde(rename = "x-kubernetes-preserve-unknown-fields")]
+    open: bool,
 }
 
 /// Only a group with a dot can be defined by CRDs.
@@ -83,7 +85,7 @@ pub async fn facts(api: &Api, kind: &Target, subresource: bool) -> Result<KindFa
     };
     match api.json::<Crd>(request).await {
         Ok(mut crd) => Ok(KindFacts {
-            has_status: Some(subresource || crd.declares_status()),
+            has_status: subresource.then_some(true).or(crd.defines_status()),
             status_check: crd.metadata.annotations.remove(STATUS_CHECK_ANNOTATION),
         }),
         Err(error) if error.is_not_found() => Ok(built_in),
@@ -94,12 +96,13 @@ pub async fn facts(api: &Api, kind: &Target, subresource: bool) -> Result<KindFa
 }
 
 impl Crd {
-    fn declares_status(&self) -> bool {
-        let mut schemas = self
-            .spec
-            .versions
-            .iter()
-            .map(|version| &version.schema.root);
-        schemas.any(|schema| schema.properties.contains_key("status"))
+    /// A schema that allows any field does not say.
+    fn defines_status(&self) -> Option<bool> {
+        let answers = self.spec.versions.iter().map(|version| {
+            let schema = &version.schema.root;
+            let declared = schema.properties.contains_key("status");
+            (declared || !schema.open).then_some(declared)
+        });
+        answers.max().flatten()
     }
 }

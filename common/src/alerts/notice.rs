@@ -58,6 +58,8 @@ pub enum Severity {
 pub enum Resolution {
     /// It still fails, by another cause, which has an alert of its own.
     Superseded,
+    /// Its controller has been told to stop, which mends nothing.
+    Suspended,
     Recovered,
     /// The addon or the cluster is gone, or the one no longer applies to the other.
     Removed,

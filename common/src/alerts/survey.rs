@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{Resolution, Topic, spell::Sign};
-use crate::{Millis, api::Connection, definition::AddonSpec, selector::Labels, verdict::Health};
+use crate::{
+    Millis, api::Connection, definition::AddonSpec, plan, selector::Labels, verdict::Health,
+};
 
 #[derive(Clone, Debug, Default)]
 pub struct Survey<'a> {
@@ -73,7 +75,8 @@ impl<'a> Survey<'a> {
         match trouble.health {
             _ if trouble.stale => Sign::Unclear,
             _ if trouble.topic().as_ref() == Some(topic) => Sign::Failing,
-            Health::Healthy | Health::Suspended => Sign::Over(Resolution::Recovered),
+            Health::Healthy => Sign::Over(Resolution::Recovered),
+            Health::Suspended => Sign::Over(Resolution::Suspended),
             Health::Degraded | Health::Missing => Sign::Over(Resolution::Superseded),
             // A fault may lie behind what cannot be read, or has not settled.
             Health::Unknown | Health::Progressing if *health != Health::Unknown => Sign::Unclear,
@@ -85,8 +88,7 @@ impl<'a> Survey<'a> {
 
 impl ClusterSight<'_> {
     pub(super) fn has(&self, addon: &AddonSpec) -> bool {
-        let selector = addon.clusters.as_ref();
-        selector.is_none_or(|selector| selector.matches(self.labels))
+        plan::probes(addon, self.labels).next().is_some()
     }
 
     pub(super) fn trouble(&self, addon: &str) -> Option<&Trouble<'_>> {

@@ -3,7 +3,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use super::*;
 use crate::{
     api::Connection::{self, *},
-    definition::AddonSpec,
+    definition::{AddonSpec, Probe},
     selector::Labels,
 };
 
@@ -36,6 +36,12 @@ type Seen = (Connection, Option<Trouble<'static>>);
 const WELL: Seen = (Connected, None);
 const CRASHING: Seen = (Connected, Some(CRASH));
 
+fn probe_where_owner_is(owner: &str) -> Probe {
+    let probe =
+        serde_json::json!({"resource": "deploy", "clusters": {"matchLabels": {"owner": owner}}});
+    serde_json::from_value(probe).unwrap()
+}
+
 /// Reviews a fleet each second, with the ledger passing through its stored form.
 struct Watch {
     addons: BTreeMap<String, AddonSpec>,
@@ -50,6 +56,7 @@ impl Watch {
         let web = AddonSpec {
             owner: Some("shop".into()),
             runbook: Some("https://wiki.example.com/web".into()),
+            probes: vec![probe_where_owner_is("sites")],
             ..Default::default()
         };
         Self {
@@ -228,6 +235,22 @@ fn what_is_unseen_or_unsettled_has_neither_recovered_nor_failed() {
         let only = watch.one(300, &[unseen]);
         assert_eq!((&*only.name, only.status), (name, State::Firing));
     }
+}
+
+#[test]
+fn what_is_suspended_or_no_longer_probed_has_not_recovered() {
+    let suspended = Trouble {
+        health: Health::Suspended,
+        ..CRASH
+    };
+    let mut watch = Watch::new();
+    watch.one(61, &[CRASHING]);
+    let ended = watch.one(61, &[(Connected, Some(suspended))]);
+    assert_eq!(ended.resolution, Some(Resolution::Suspended));
+
+    watch.one(61, &[CRASHING]);
+    watch.addons.get_mut("web").unwrap().probes = vec![probe_where_owner_is("others")];
+    assert_eq!(watch.one(61, &[WELL]).resolution, Some(Resolution::Removed));
 }
 
 #[test]

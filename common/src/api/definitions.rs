@@ -33,6 +33,8 @@ pub struct AddonStatus {
     pub source: Source,
     /// Its clusters, by health.
     pub counts: Counts,
+    /// How many of those have a verdict that still stands but is not current.
+    pub stale: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -13,7 +13,10 @@ pub struct Explanation {
     pub owner: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runbook: Option<String>,
+    /// Its clusters, by health.
     pub counts: Counts,
+    /// How many of those have a verdict that still stands but is not current.
+    pub stale: u32,
     /// Worst first, then largest first.
     pub causes: Vec<Cause>,
     /// Each image in use, by name.

@@ -25,17 +25,18 @@ const STEP_ENDINGS: &str = "initialized scheduled created launched registered co
 
 /// What `conditions` say. `generation` is the object's.
 pub fn findings(conditions: &[&Value], generation: Option<i64>) -> Vec<Finding> {
+    let is_outdated = |condition: &Value| {
+        let observed = read::number(condition, "observedGeneration").ok().flatten();
+        (observed.zip(generation)).is_some_and(|(seen, now)| (1..now).contains(&seen))
+    };
     let summarised = conditions.iter().any(|condition| {
         is_listed(SUMMARIES, &str_of(&condition["type"]).to_ascii_lowercase())
             && read::truth(&condition["status"]) == Some(true)
+            && !is_outdated(condition)
     });
     let findings = conditions.iter().filter_map(|condition| {
-        let observed = read::number(condition, "observedGeneration").ok().flatten();
-        let outdated = observed
-            .zip(generation)
-            .is_some_and(|(seen, now)| (1..now).contains(&seen));
         Some(match sign(condition, summarised)? {
-            Sign::Well if outdated && !summarised => Finding {
+            Sign::Well if !summarised && is_outdated(condition) => Finding {
                 reason: "NotObserved".into(),
                 message: format!("{} is of an earlier generation", str_of(&condition["type"])),
                 ..finding(condition, Sign::Busy)

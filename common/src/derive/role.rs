@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::kinds::Kinds;
-use crate::{definition::Probe, manifest::Manifest, workload};
+use crate::{definition::Probe, manifest::Manifest, plan};
 
 /// The agent's ClusterRole takes in the rules of every ClusterRole with this label.
 pub const AGGREGATION_LABEL: &str = "vitals.dev/aggregate-to-agent";
@@ -14,27 +14,25 @@ pub const AGGREGATION_LABEL: &str = "vitals.dev/aggregate-to-agent";
 pub fn cluster_role(addon: &str, probes: &[Probe], manifests: &[Manifest]) -> Value {
     let kinds = Kinds::of(manifests);
     let mut needed = BTreeMap::<&str, BTreeSet<String>>::new();
-    for probe in probes {
-        let group = probe.group.as_deref().unwrap_or("");
-        let named = match (&probe.resource, &probe.kind) {
-            (Some(resource), _) => vec![(group, kinds.resource(group, resource))],
-            (_, Some(kind)) => vec![(group, kinds.plural(group, kind))],
-            _ => Vec::from(workload::KINDS.map(|known| (known.group, known.resource.into()))),
+    let identifiers: Vec<_> = probes.iter().flat_map(plan::identifiers).collect();
+    for id in &identifiers {
+        let group = id.group.as_str();
+        let resource = match id.kind.is_empty() {
+            true => kinds.resource(group, &id.resource),
+            false => kinds.plural(group, &id.kind),
         };
-        for (group, resource) in named {
-            let evidence: &[_] = match (group, resource.as_str()) {
-                ("", "secrets") => continue,
-                ("apps", "deployments") => &[("", "pods"), ("apps", "replicasets")],
-                (
-                    "apps" | "apps.kruise.io",
-                    "daemonsets" | "statefulsets" | "clonesets" | "replicasets",
-                )
-                | ("batch", "jobs") => &[("", "pods")],
-                _ => &[],
-            };
-            for (group, resource) in evidence.iter().copied().chain([(group, resource.as_str())]) {
-                needed.entry(group).or_default().insert(resource.into());
-            }
+        let evidence: &[_] = match (group, resource.as_str()) {
+            ("", "secrets") => continue,
+            ("apps", "deployments") => &[("", "pods"), ("apps", "replicasets")],
+            (
+                "apps" | "apps.kruise.io",
+                "daemonsets" | "statefulsets" | "clonesets" | "replicasets",
+            )
+            | ("batch", "jobs") => &[("", "pods")],
+            _ => &[],
+        };
+        for (group, resource) in evidence.iter().copied().chain([(group, resource.as_str())]) {
+            needed.entry(group).or_default().insert(resource.into());
         }
     }
     let rules = needed.iter().map(|(group, resources)| {

@@ -36,6 +36,7 @@ pub struct Sample<'a> {
     pub subject: &'a str,
     pub message: &'a str,
     pub since: Millis,
+    pub stale: bool,
     pub images: &'a [String],
 }
 
@@ -59,6 +60,7 @@ pub fn explain(addon: &str, spec: &AddonSpec, samples: &[Sample<'_>]) -> Explana
         owner: spec.owner.clone(),
         runbook: spec.runbook.clone(),
         counts: samples.iter().map(|sample| sample.health).collect(),
+        stale: samples.iter().map(|sample| u32::from(sample.stale)).sum(),
         causes,
         versions: versions(samples),
     }

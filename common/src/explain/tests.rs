@@ -44,6 +44,7 @@ fn explained(fleet: &[Cluster]) -> Explanation {
         subject: cluster.state.2,
         message: &cluster.name,
         since: 1_000_000 - cluster.name[1..].parse::<Millis>().unwrap(),
+        stale: false,
         images: &cluster.images,
     });
     explain("api", &AddonSpec::default(), &samples.collect::<Vec<_>>())

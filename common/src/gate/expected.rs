@@ -1,14 +1,56 @@
 use serde_json::Value;
 
-use crate::{api::GateQuery, image::Reference, limits, text, verdict::Feedback};
+use crate::{
+    api::GateQuery,
+    image::Reference,
+    judge, limits, text,
+    verdict::{Feedback, ResourceVerdict},
+    well_known::{self, Values},
+    workload::{Counts, Family},
+};
 
 /// Why an addon's resources on a cluster are not the version that `query` expects, if they are not.
-pub fn unexpected(query: &GateQuery, images: &[String], feedback: &[Feedback]) -> Option<String> {
+pub fn unexpected<'a>(
+    query: &GateQuery,
+    images: &[String],
+    feedback: impl IntoIterator<Item = &'a Feedback> + Clone,
+) -> Option<String> {
     let why = unexpected_image(&query.images, images).or_else(|| {
         let mut expected = query.expect.iter();
-        expected.find_map(|(name, value)| unexpected_value(name, value, feedback))
+        expected.find_map(|(name, value)| unexpected_value(name, value, feedback.clone()))
     })?;
     Some(text::plain(&why, limits::MESSAGE_CHARS))
+}
+
+/// Why an expected image is in a workload's template and not yet in its pods, if that is so.
+/// Old pods make it Available, and with OnDelete or a full partition they make it Deployed.
+pub fn not_running(query: &GateQuery, resources: &[ResourceVerdict]) -> Option<String> {
+    resources
+        .iter()
+        .find_map(|ResourceVerdict { id, feedback, .. }| {
+            let Family::Counted(shape) = Family::of(&id.group, &id.kind) else {
+                return None;
+            };
+            let image = query.images.iter().find(|wanted| {
+                let wanted = Reference::new(wanted);
+                judge::images(feedback).any(|image| wanted.is_met_by(&Reference::new(image)))
+            })?;
+            let counts = Counts::read(shape, feedback)?;
+            let running = if counts.observed {
+                counts.updated_ready()
+            } else {
+                0
+            };
+            let needed = match feedback.flag(well_known::ON_DELETE) {
+                true => counts.wanted,
+                false => counts.wanted.min(1),
+            };
+            let why = format!(
+                "{id}: {running} of {} pods are ready with {image}",
+                counts.wanted
+            );
+            (running < needed).then(|| text::plain(&why, limits::MESSAGE_CHARS))
+        })
 }
 
 /// Whether `subject`, which is at fault, is an image that `images` have another version of:
@@ -47,9 +89,13 @@ fn unexpected_image(wanted: &[String], running: &[String]) -> Option<String> {
 }
 
 /// One resource at least must report the value, and all that do must agree.
-fn unexpected_value(name: &str, wanted: &str, feedback: &[Feedback]) -> Option<String> {
+fn unexpected_value<'a>(
+    name: &str,
+    wanted: &str,
+    feedback: impl IntoIterator<Item = &'a Feedback>,
+) -> Option<String> {
     let mut reported = feedback
-        .iter()
+        .into_iter()
         .filter_map(|values| values.get(name))
         .peekable();
     if reported.peek().is_none() {
@@ -118,6 +164,39 @@ mod tests {
             assert_eq!(images(&["api:2"], running).as_deref(), Some(why));
         }
         assert!(images(&["api:2", "db:2"], &["api:2", "db:1"]).is_some());
+    }
+
+    #[test]
+    fn an_image_that_only_the_template_has_is_not_running() {
+        let query = serde_json::from_value(json!({"for": "Deployed", "images": ["db:2"]})).unwrap();
+        let why = |changes: Value| {
+            let mut feedback = json!({
+                "Generation": 2, "ObservedGeneration": 2, "Images": ["db:2"], "DesiredReplicas": 3,
+                "Replicas": 3, "ReadyReplicas": 3, "AvailableReplicas": 3, "UpdatedReplicas": 3,
+            });
+            feedback
+                .as_object_mut()
+                .unwrap()
+                .extend(changes.as_object().unwrap().clone());
+            let resource = json!({
+                "group": "apps", "kind": "StatefulSet", "namespace": "web", "name": "db", "feedback": feedback,
+                "health": "Healthy", "reason": "", "message": "", "stale": false, "conditions": [],
+            });
+            not_running(&query, &[serde_json::from_value(resource).unwrap()])
+        };
+        for (changes, ready) in [
+            (json!({"OnDelete": true}), None),
+            (json!({"Partition": 2, "UpdatedReplicas": 1}), None),
+            (json!({"DesiredReplicas": 0, "UpdatedReplicas": 0}), None),
+            (json!({"Images": ["other:1"], "UpdatedReplicas": 0}), None),
+            (json!({"Partition": 3, "UpdatedReplicas": 0}), Some(0)),
+            (json!({"OnDelete": true, "UpdatedReplicas": 2}), Some(2)),
+            (json!({"Generation": 3}), Some(0)),
+        ] {
+            let expected =
+                ready.map(|n| format!("StatefulSet web/db: {n} of 3 pods are ready with db:2"));
+            assert_eq!(why(changes), expected);
+        }
     }
 
     #[test]

@@ -17,7 +17,7 @@ pub struct Judgement {
     statuses: [Status; 3],
     reason: Cow<'static, str>,
     message: Box<str>,
-    /// Never set on a Healthy resource, of which a hub holds very many.
+    /// Seldom set on a Healthy resource, of which a hub holds very many.
     detail: Option<Box<Detail>>,
 }
 
@@ -33,6 +33,8 @@ pub(crate) struct Detail {
     pub no_deadline: bool,
     /// A DaemonSet that serves on some nodes and has no lasting fault.
     pub partly_serving: bool,
+    /// A CronJob with a run under way, whose status does not say how the last one ended.
+    pub mid_run: bool,
 }
 
 /// What rises while a resource gets somewhere.
@@ -82,6 +84,13 @@ impl Judgement {
         if self.health != Health::Healthy {
             change(self.detail.get_or_insert_default());
         }
+        self
+    }
+
+    /// Marks a CronJob that has a run under way. Each success is its progress.
+    pub(crate) fn mid_run(mut self, progress: Progress) -> Self {
+        let detail = self.detail.get_or_insert_default();
+        (detail.progress, detail.mid_run, detail.no_deadline) = (progress, true, true);
         self
     }
 

@@ -112,11 +112,17 @@ impl Rules {
             })
         });
         let is_exempt = family == Family::Job || id.group == "rollouts.kruise.io";
+        let is_cron_job = (&*id.group, &*id.kind) == ("batch", "CronJob") && !has_rule;
+        let progress = || match family {
+            Family::Counted(shape) => runners::progress(shape, feedback),
+            _ if is_cron_job => runners::last_success(feedback),
+            _ => conventions::progress(feedback),
+        };
+        if is_cron_job && judgement.reason() == "Running" {
+            return judgement.mid_run(progress());
+        }
         judgement.with(|detail| {
-            detail.progress = match family {
-                Family::Counted(shape) => runners::progress(shape, feedback),
-                _ => conventions::progress(feedback),
-            };
+            detail.progress = progress();
             detail.no_deadline = is_exempt && !feedback.flag(name::DELETING);
         })
     }

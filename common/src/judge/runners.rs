@@ -246,3 +246,13 @@ pub fn pod(feedback: &Feedback) -> Judgement {
     };
     Judgement::new(health, reason, message.into())
 }
+
+/// A CronJob's progress: when a run last succeeded.
+pub fn last_success(feedback: &Feedback) -> Progress {
+    let time = feedback.text(".status.lastSuccessfulTime");
+    let time = time.and_then(|time| time.parse::<jiff::Timestamp>().ok());
+    Progress {
+        updated: time.map_or(0, jiff::Timestamp::as_second),
+        ..Progress::default()
+    }
+}

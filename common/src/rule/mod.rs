@@ -92,7 +92,8 @@ impl Rule {
                 Some((r#type, holds)) => match read::condition(conditions, r#type, *holds) {
                     Some(condition) => condition,
                     None => {
-                        skipped = skipped.or(conditions.is_empty().then_some(&case.place));
+                        let unsaid = leaves_open(conditions, r#type, *holds);
+                        skipped = skipped.or(unsaid.then_some(&case.place));
                         continue;
                     }
                 },
@@ -145,6 +146,18 @@ impl Rule {
             }
         }
         object
+    }
+}
+
+/// Whether `conditions`, which lack `type=holds`, fail to say the opposite. Controllers leave a
+/// fault such as `Stalled` out while it does not hold, but never `Ready` while it does.
+fn leaves_open(conditions: &[Value], r#type: &str, holds: bool) -> bool {
+    let left_out = conditions
+        .iter()
+        .all(|condition| condition["type"] != r#type);
+    match left_out {
+        true => conditions.is_empty() || !holds,
+        false => read::condition(conditions, r#type, !holds).is_none(),
     }
 }
 

@@ -120,7 +120,7 @@ fn the_role_reads_what_is_probed_with_its_evidence_and_never_secrets() {
     let Spec::Addon(mut addon) = derive::addon("web", &manifests, IN_WEB).unwrap().spec else {
         panic!("not an Addon");
     };
-    let more = "[{resource: secret}, {resource: SVC}, {group: networking.k8s.io, kind: NetworkPolicy}, {group: networking.k8s.io, resource: ingress}]";
+    let more = "[{resource: secret}, {resource: SVC}, {resource: sts}, {group: networking.k8s.io, kind: NetworkPolicy}, {group: networking.k8s.io, resource: ingress}]";
     addon
         .probes
         .extend(serde_json::from_value::<Vec<_>>(yaml(more)).unwrap());
@@ -138,7 +138,7 @@ fn the_role_reads_what_is_probed_with_its_evidence_and_never_secrets() {
     });
     let expected = yaml(
         "'': [pods, services]
-apps: [daemonsets, deployments, replicasets]
+apps: [daemonsets, deployments, replicasets, statefulsets]
 batch: [jobs]
 gateway.networking.k8s.io: [gateways]
 networking.k8s.io: [ingresses, networkpolicies]

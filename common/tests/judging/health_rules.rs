@@ -256,3 +256,25 @@ fn extreme_values_give_a_verdict_and_no_panic() {
         assert!(verdict.starts_with("Unknown"), "{value}: {verdict}");
     }
 }
+
+#[test]
+fn a_condition_that_is_not_known_does_not_lead_to_a_catch_all_healthy() {
+    let rule = yaml(
+        "cases: [{condition: Stalled=True, health: Degraded}, {condition: Ready=False, health: Degraded}, {health: Healthy}]",
+    );
+    for (conditions, expected) in [
+        ("{type: Ready, status: 'True'}", "Healthy Healthy TTT"),
+        ("{type: Ready, status: Unknown}", "Unknown FieldAbsent UUU"),
+        (
+            "{type: Initialized, status: 'True'}",
+            "Unknown FieldAbsent UUU",
+        ),
+        (
+            "{type: Ready, status: 'True'}, {type: Stalled, status: Unknown}",
+            "Unknown FieldAbsent UUU",
+        ),
+    ] {
+        let object = widget(&format!("conditions: [{conditions}]"));
+        assert_eq!(by_rule(&rule, &object), expected, "{conditions}");
+    }
+}

@@ -302,3 +302,34 @@ fn a_declared_check_is_never_guessed_at() {
         assert_eq!(judged(&json!([object, crd])), expected, "{condition}");
     }
 }
+
+#[test]
+fn a_condition_of_an_earlier_generation_vouches_for_nothing() {
+    let with = |available: u32, reconciled: u32| {
+        let condition =
+            |r#type, seen| json!({"type": r#type, "status": "True", "observedGeneration": seen});
+        let conditions = [
+            condition("Available", available),
+            condition("Reconciled", reconciled),
+        ];
+        judged(&widget(&json!({"conditions": conditions}).to_string()))
+    };
+    assert_eq!(with(1, 1), "Progressing NotObserved FFF");
+    assert_eq!(with(2, 1), "Healthy Available TTT");
+}
+
+#[test]
+fn a_collector_needs_the_pods_that_it_asks_for() {
+    for (spec, pods, expected) in [
+        ("{replicas: 2}", "2/2", "Healthy Ready TTT"),
+        ("{replicas: 2}", "1/1", "Progressing WaitingForPods TFF"),
+        ("{mode: deployment}", "0/0", "Degraded NoPodReady FFF"),
+        ("{replicas: 0}", "0/0", "Healthy Ready TTT"),
+        ("{mode: daemonset}", "0/0", "Healthy Ready TTT"),
+    ] {
+        let status = widget(&format!("scale: {{statusReplicas: {pods}}}"));
+        let kind = "apiVersion: opentelemetry.io/v1beta1, kind: OpenTelemetryCollector";
+        let collector = patched(&status, &format!("{{{kind}, spec: {spec}}}"));
+        assert_eq!(judged(&collector), expected, "{spec} {pods}");
+    }
+}

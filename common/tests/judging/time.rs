@@ -167,3 +167,34 @@ fn jobs_and_openkruise_rollouts_have_no_deadline() {
         assert_eq!(hub.at(1000, &objects), first);
     }
 }
+
+#[test]
+fn a_cron_job_that_failed_is_mended_by_a_success_and_not_by_its_next_run() {
+    let cron_job = |active: bool, due: u32, succeeded: Option<u32>| {
+        let at = |hour| format!("2027-01-05T0{hour}:00:00Z");
+        let status = json!({
+            "active": active.then(|| json!([{"name": "run"}])),
+            "lastScheduleTime": at(due),
+            "lastSuccessfulTime": succeeded.map(at),
+        });
+        let object = json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "a"}, "status": {}});
+        patched(
+            &object,
+            &json!({"spec": {"schedule": "@hourly"}, "status": status}).to_string(),
+        )
+    };
+    let mut hub = Hub::default();
+    for (hour, (object, expected)) in (0..).zip([
+        (cron_job(true, 1, None), "Progressing Running TFF"),
+        (cron_job(true, 1, None), "Progressing Running TFF"),
+        (cron_job(false, 1, None), "Degraded LastRunFailed FFF"),
+        (cron_job(true, 2, None), "Degraded LastRunFailed FFF"),
+        (cron_job(true, 3, Some(2)), "Healthy Running TTT"),
+        (cron_job(false, 3, Some(2)), "Degraded LastRunFailed FFF"),
+        (cron_job(true, 4, Some(2)), "Degraded LastRunFailed FFF"),
+        (cron_job(false, 4, Some(4)), "Healthy Scheduled TTT"),
+        (cron_job(true, 5, Some(4)), "Healthy Running TTT"),
+    ]) {
+        assert_eq!(hub.at(hour * 60, &object), expected, "{object}");
+    }
+}

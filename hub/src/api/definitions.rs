@@ -6,8 +6,8 @@ use axum::{
 };
 use vitals_common::{
     api::{
-        AddonStatus, AddonView, ClusterStatus, ClusterView, Counts, Page, ProbeFieldView,
-        RuleStatus, RuleView,
+        AddonStatus, AddonView, ClusterStatus, ClusterView, Page, ProbeFieldView, RuleStatus,
+        RuleView,
     },
     definition::{API_VERSION, HealthRuleSpec, Kind, Metadata},
     selector::Selector,
@@ -20,7 +20,7 @@ use super::{
     error::{ApiError, Result},
     query::{self, Paging, Selecting},
 };
-use crate::mirror::{Addon, ClusterNow, Defined};
+use crate::mirror::{Addon, ClusterNow, Defined, Tally};
 
 /// Addons, by name. The selector is over their own labels.
 #[utoipa::path(get, path = "/api/v1/addons", params(Selecting, Paging), responses((status = OK, body = Page<AddonView>)))]
@@ -30,16 +30,12 @@ pub async fn list_addons(
     paging: Query<Paging>,
 ) -> Result<Json<Page<AddonView>>> {
     let (selector, fleet) = (selecting.parse()?, hub.mirror.read());
-    let addons = fleet
-        .catalog
-        .addons
-        .iter()
-        .zip(fleet.counts_by_addon(&Selector::default()));
+    let addons = fleet.catalog.addons.iter().zip(fleet.tallies());
     let addons = addons.filter(|(addon, _)| selector.matches(&addon.metadata.labels));
     Ok(Json(paging.page(
         addons,
         |(addon, _)| &addon.name,
-        |(addon, counts)| addon_view(addon, counts),
+        |(addon, tally)| addon_view(addon, tally),
     )))
 }
 
@@ -48,11 +44,11 @@ pub async fn list_addons(
 pub async fn get_addon(State(hub): Hub, Path(addon): Path<String>) -> Result<Json<AddonView>> {
     let fleet = hub.mirror.read();
     let addon = query::addon(&fleet, &addon)?;
-    let counts = fleet
-        .column(addon, &Selector::default())
-        .map(|(_, cell)| cell.health)
-        .collect();
-    Ok(Json(addon_view(&fleet.catalog.addons[addon], counts)))
+    let mut tally = Tally::default();
+    for (_, cell) in fleet.column(addon, &Selector::default()) {
+        tally.add(&cell);
+    }
+    Ok(Json(addon_view(&fleet.catalog.addons[addon], tally)))
 }
 
 /// Clusters, by name.
@@ -137,7 +133,7 @@ pub async fn list_probes(
     Ok(Json(query::whole(views.collect())))
 }
 
-fn addon_view(addon: &Addon, counts: Counts) -> AddonView {
+fn addon_view(addon: &Addon, tally: Tally) -> AddonView {
     AddonView {
         api_version: API_VERSION.to_owned(),
         kind: Kind::Addon,
@@ -145,7 +141,8 @@ fn addon_view(addon: &Addon, counts: Counts) -> AddonView {
         spec: addon.spec.clone(),
         status: AddonStatus {
             source: addon.source,
-            counts,
+            counts: tally.counts,
+            stale: tally.stale.total(),
         },
     }
 }

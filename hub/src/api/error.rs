@@ -50,7 +50,7 @@ impl From<ChangeError> for ApiError {
     fn from(error: ChangeError) -> Self {
         match error {
             ChangeError::NotFound(why) => Self(StatusCode::NOT_FOUND, why),
-            ChangeError::Refused(why) => Self::conflict(why),
+            ChangeError::Refused(why) | ChangeError::NotYet(why) => Self::conflict(why),
             ChangeError::Store(error) => error.into(),
         }
     }

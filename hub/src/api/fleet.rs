@@ -68,7 +68,7 @@ pub async fn get_fleet(
             if let Some(cell) = cluster.cell(addon) {
                 column.counts.add(cell.health);
                 own.add(cell.health);
-                is_stale |= cell.stale && cell.health != Health::Unknown;
+                is_stale |= cell.stands_stale();
             }
         }
         if only.is_some() && own.total() == 0 {
@@ -168,6 +168,7 @@ pub async fn explain_addon(
             subject: cell.subject,
             message,
             since: cell.since,
+            stale: cell.stands_stale(),
             images: cell.images,
         })
         .collect();

@@ -7,12 +7,12 @@ use axum::{
 use vitals_common::{
     api::{Connection, Gate, GateCluster, GateQuery, RefreshAsked},
     gate, timestamp,
-    verdict::{Feedback, Status},
+    verdict::{ResourceVerdict, Status},
 };
 
 use super::{
     Hub,
-    error::Result,
+    error::{ApiError, Result},
     query::{self, Selecting},
     verdicts::present,
 };
@@ -23,6 +23,8 @@ use crate::{
 
 /// Verdicts that are held in memory at once, where the query needs their feedback.
 const READ_AT_ONCE: usize = 256;
+/// Each is tried on every cluster.
+const MAX_EXPECTED: usize = 100;
 
 /// Asks the agents of an addon's clusters to read their API servers anew.
 #[utoipa::path(post, path = "/api/v1/addons/{addon}/refresh", params(Selecting), responses((status = OK, body = RefreshAsked)))]
@@ -53,6 +55,11 @@ pub async fn query_gate(
     Path(addon): Path<String>,
     Json(asked): Json<GateQuery>,
 ) -> Result<Json<Gate>> {
+    if asked.images.len().max(asked.expect.len()) > MAX_EXPECTED {
+        return Err(ApiError::bad_request(format!(
+            "a gate expects at most {MAX_EXPECTED} images, and as many values"
+        )));
+    }
     let (mut unasked, mut gate) = (
         Vec::new(),
         Gate {
@@ -76,13 +83,14 @@ pub async fn query_gate(
         tx.ask_refresh(&unasked).await?;
         tx.commit().await?;
     }
-    for clusters in gate
-        .clusters
-        .chunks_mut(READ_AT_ONCE)
-        .filter(|_| !asked.expect.is_empty())
-    {
-        let fresh = clusters.iter().filter(|cluster| cluster.fresh);
-        let pairs: Vec<_> = fresh
+    let needs_feedback = |cluster: &&mut GateCluster| match asked.expect.is_empty() {
+        true => cluster.passes && !asked.images.is_empty(),
+        false => cluster.fresh,
+    };
+    let mut undecided: Vec<_> = gate.clusters.iter_mut().filter(needs_feedback).collect();
+    for clusters in undecided.chunks_mut(READ_AT_ONCE) {
+        let pairs: Vec<_> = clusters
+            .iter()
             .map(|cluster| (cluster.cluster.as_str(), addon.as_str()))
             .collect();
         let stored = hub.store.read().await?.verdicts(&pairs).await?;
@@ -96,11 +104,7 @@ pub async fn query_gate(
             let entry = clusters.iter_mut().find(|entry| entry.cluster == name);
             if let (Some(cluster), Some(cell), Some(entry)) = (cluster, cell, entry) {
                 let resources = present(&fleet, &name, &addon, stored)?.resources;
-                let feedback: Vec<_> = resources
-                    .into_iter()
-                    .map(|resource| resource.feedback)
-                    .collect();
-                *entry = judge(&asked, cluster, cell, &feedback);
+                **entry = judge(&asked, cluster, cell, &resources);
             }
         }
     }
@@ -111,7 +115,7 @@ fn judge(
     asked: &GateQuery,
     cluster: ClusterNow<'_>,
     cell: Cell<'_>,
-    feedback: &[Feedback],
+    resources: &[ResourceVerdict],
 ) -> GateCluster {
     let unfresh = if cluster.connection != Connection::Connected {
         Some(cluster.message())
@@ -122,12 +126,19 @@ fn judge(
     } else {
         None
     };
-    let unexpected = gate::unexpected(asked, cell.images, feedback);
+    let unexpected = gate::unexpected(
+        asked,
+        cell.images,
+        resources.iter().map(|resource| &resource.feedback),
+    );
     let rung = asked.r#for as usize;
     let unmet = (cell.statuses[rung] != Status::True)
         .then(|| format!("not {}: {}: {}", asked.r#for, cell.reason, cell.message()));
     let (fresh, expected) = (unfresh.is_none(), unexpected.is_none());
-    let why = unfresh.or(unexpected).or(unmet);
+    let why = unfresh
+        .or(unexpected)
+        .or(unmet)
+        .or_else(|| gate::not_running(asked, resources));
     GateCluster {
         cluster: cluster.record.name.clone(),
         fresh,

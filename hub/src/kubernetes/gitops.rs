@@ -9,7 +9,6 @@ use tokio::time::{error::Elapsed, sleep, timeout};
 use vitals_common::{
     api::{Counts, Source},
     definition::{Definition, Kind, Spec},
-    selector::Selector,
     timestamp,
 };
 
@@ -17,6 +16,7 @@ use super::{resources::Resources, status::Status};
 use crate::{
     Context, lock,
     mirror::Fleet,
+    mirror::Tally,
     store::{ChangeError, Durability, StoreError, definitions::ApplyOptions},
 };
 
@@ -235,7 +235,7 @@ fn statuses_due(
 ) -> Vec<(String, Option<String>, Status)> {
     let (known, fleet) = (lock(&resources.known), hub.mirror.read());
     let counts: Vec<Counts> = match resources.kind {
-        Kind::Addon => fleet.counts_by_addon(&Selector::default()),
+        Kind::Addon => fleet.tallies().into_iter().map(Tally::cautious).collect(),
         _ => Vec::new(),
     };
     let due = known.iter().flatten().filter_map(|(name, resource)| {

@@ -22,7 +22,7 @@ pub struct Status {
     conditions: Vec<Acceptance>,
     /// Of an Addon: its healthy clusters out of all, as text.
     summary: Option<String>,
-    /// Of an Addon: how many of its clusters are Healthy.
+    /// Of an Addon: how many of its clusters are Healthy, and not stale.
     healthy_clusters: Option<u32>,
     /// Of an Addon: how many clusters it applies to.
     total_clusters: Option<u32>,

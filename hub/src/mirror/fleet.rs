@@ -84,6 +84,32 @@ pub struct Cell<'a> {
     last_heard: Millis,
 }
 
+/// An addon's clusters.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub counts: Counts,
+    /// Those whose verdict stands but is not current.
+    pub stale: Counts,
+}
+
+impl Tally {
+    pub fn add(&mut self, cell: &Cell) {
+        self.counts.add(cell.health);
+        if cell.stands_stale() {
+            self.stale.add(cell.health);
+        }
+    }
+
+    /// For where staleness cannot be shown: what is Healthy and stale counts as Unknown.
+    pub fn cautious(self) -> Counts {
+        Counts {
+            healthy: self.counts.healthy - self.stale.healthy,
+            unknown: self.counts.unknown + self.stale.healthy,
+            ..self.counts
+        }
+    }
+}
+
 impl Fleet {
     /// By name.
     pub fn clusters(&self) -> impl Iterator<Item = ClusterNow<'_>> {
@@ -109,15 +135,13 @@ impl Fleet {
             .filter_map(move |cluster| Some((cluster, cluster.cell(addon)?)))
     }
 
-    /// For each addon of the catalog, the selected clusters by health.
-    pub fn counts_by_addon(&self, selector: &Selector) -> Vec<Counts> {
-        let mut counts = vec![Counts::default(); self.catalog.addons.len()];
-        for cluster in self.selected(selector) {
-            cluster
-                .cells()
-                .for_each(|(addon, cell)| counts[addon].add(cell.health));
+    /// One for each addon of the catalog.
+    pub fn tallies(&self) -> Vec<Tally> {
+        let mut tallies = vec![Tally::default(); self.catalog.addons.len()];
+        for (addon, cell) in self.clusters().flat_map(ClusterNow::cells) {
+            tallies[addon].add(&cell);
         }
-        counts
+        tallies
     }
 
     fn now<'a>(&'a self, cluster: &'a Cluster) -> ClusterNow<'a> {
@@ -229,6 +253,11 @@ impl<'a> ClusterNow<'a> {
 }
 
 impl<'a> Cell<'a> {
+    /// It shows a health that may no longer hold.
+    pub fn stands_stale(&self) -> bool {
+        self.stale && self.health != Health::Unknown
+    }
+
     /// The message of the stored state, if that is what is shown.
     pub fn judged_message(&self) -> Option<&'a str> {
         self.state

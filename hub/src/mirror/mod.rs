@@ -18,7 +18,7 @@ use tokio::sync::{Mutex, watch};
 
 pub use self::{
     catalog::{Addon, Catalog, Defined, Plan},
-    fleet::{Cell, ClusterNow, Fleet},
+    fleet::{Cell, ClusterNow, Fleet, Tally},
 };
 use crate::{
     agents::Sessions,

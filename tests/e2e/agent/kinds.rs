@@ -35,6 +35,9 @@ async fn a_crd_is_followed_as_it_comes_changes_version_and_goes() -> Result<()> 
     let alpha = crd(&group, "Widget", &[("v1alpha1", true)]);
     spoke.put(&crd_path(&alpha), &alpha).await?;
     site.reason("widget", Health::Missing, "NotFound").await?;
+    put_custom(spoke, &alpha, "w", json!({"spec": {}})).await?;
+    site.reason("widget", Health::Progressing, "NoStatus")
+        .await?;
     put_custom(spoke, &alpha, "w", ready("True")).await?;
     site.health("widget", Health::Healthy).await?;
     same_as_offline(&site, "widget", &[&format!("widgets.{group}")]).await?;

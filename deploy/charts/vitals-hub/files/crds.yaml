@@ -227,7 +227,7 @@ spec:
                 - Healthy
                 type: string
               healthyClusters:
-                description: "Of an Addon: how many of its clusters are Healthy."
+                description: "Of an Addon: how many of its clusters are Healthy, and not stale."
                 format: int32
                 type: integer
               observedGeneration:
@@ -322,7 +322,7 @@ spec:
                 - Healthy
                 type: string
               healthyClusters:
-                description: "Of an Addon: how many of its clusters are Healthy."
+                description: "Of an Addon: how many of its clusters are Healthy, and not stale."
                 format: int32
                 type: integer
               observedGeneration:
@@ -379,6 +379,11 @@ spec:
                     available:
                       description: The resource still serves, though it is not Healthy.
                       type: boolean
+                    condition:
+                      description: >-
+                        A condition that the status must have, such as `Ready=False`. It gives the
+                        reason and the message.
+                      type: string
                     health:
                       description: Ordered worst first, so the worst of several is their minimum.
                       enum:
@@ -394,6 +399,11 @@ spec:
                       type: string
                     reason:
                       type: string
+                    transient:
+                      description: >-
+                        The fault often passes by itself, so it is Progressing until it has lasted the
+                        tolerance.
+                      type: boolean
                     when:
                       description: CEL over `metadata`, `spec` and `status`. Left out, the case always matches.
                       type: string
@@ -461,7 +471,7 @@ spec:
                 - Healthy
                 type: string
               healthyClusters:
-                description: "Of an Addon: how many of its clusters are Healthy."
+                description: "Of an Addon: how many of its clusters are Healthy, and not stale."
                 format: int32
                 type: integer
               observedGeneration:
