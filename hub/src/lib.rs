@@ -111,6 +111,9 @@ impl Hub {
             upkeep::follow(&hub).await
         });
         parts.start("sweeping", |hub| async move { upkeep::sweep(&hub).await });
+        parts.start("checkpointing", |hub| async move {
+            upkeep::checkpoint(&hub).await
+        });
         parts.start("pruning", |hub| async move { upkeep::prune(&hub).await });
         parts.start("following custom resources", |hub| async move {
             kubernetes::follow(&hub).await

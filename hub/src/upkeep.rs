@@ -23,6 +23,7 @@ use crate::{
 const FOLLOW_EVERY: Duration = Duration::from_millis(100);
 const FOLLOW_AT_MOST_EVERY: Duration = Duration::from_millis(10);
 const SWEEP_EVERY: Duration = Duration::from_millis(250);
+const CHECKPOINT_EVERY: Duration = Duration::from_millis(200);
 const SWEEP_CLUSTERS: usize = 500;
 /// An expired join token is kept this long, so that its refusal can say that it expired.
 const JOIN_TOKENS_KEPT: Millis = 7 * 24 * 3_600_000;
@@ -92,6 +93,15 @@ fn due(fleet: &Fleet) -> Vec<Change> {
         })
     });
     changes.take(SWEEP_CLUSTERS).collect()
+}
+
+pub async fn checkpoint(hub: &Context) {
+    loop {
+        sleep(CHECKPOINT_EVERY).await;
+        if let Err(error) = hub.store.checkpoint().await {
+            tracing::debug!(%error, "the write-ahead log was not copied");
+        }
+    }
 }
 
 /// Keeps history within its age and count.

@@ -48,7 +48,18 @@ pub struct Term {
 #[error("the hub cannot write to its database")]
 pub struct CannotWrite;
 
-pub struct Job(Change, oneshot::Sender<Outcome>);
+pub struct Job {
+    change: Change,
+    reply: oneshot::Sender<Outcome>,
+    heard_at: Instant,
+}
+
+struct Batch {
+    changes: Vec<Change>,
+    replies: Vec<oneshot::Sender<Outcome>>,
+    /// Whatever was heard before this is in the batch, or in an earlier one.
+    complete_to: Instant,
+}
 
 pub struct Writer {
     store: Store,
@@ -108,7 +119,11 @@ impl Writer {
     pub async fn write(&self, change: Change) -> Result<Outcome, CannotWrite> {
         let (reply, outcome) = oneshot::channel();
         self.queue
-            .send(Job(change, reply))
+            .send(Job {
+                change,
+                reply,
+                heard_at: Instant::now(),
+            })
             .await
             .map_err(|_| CannotWrite)?;
         outcome.await.map_err(|_| CannotWrite)
@@ -140,11 +155,15 @@ impl Writer {
                 sleep_until(last_batch + BUSY_PERIOD).await;
             }
             last_batch = Instant::now();
-            let (changes, replies) = gather(first, &mut jobs);
-            let renew = renewed.elapsed() >= renew_every;
+            let Batch {
+                changes,
+                replies,
+                complete_to,
+            } = gather(first, &mut jobs);
+            let renew = (renewed.elapsed() >= renew_every).then_some(complete_to);
             match self.commit_patiently(&changes, renew, load).await {
                 Ok(outcomes) => {
-                    renewed = if renew { last_batch } else { renewed };
+                    renewed = renew.map_or(renewed, |_| last_batch);
                     replies
                         .into_iter()
                         .zip(outcomes)
@@ -172,7 +191,7 @@ impl Writer {
     async fn commit_patiently(
         &self,
         changes: &[Change],
-        renew: bool,
+        renew: Option<Instant>,
         load: &Load,
     ) -> Result<Vec<Outcome>, StoreError> {
         match self.commit(changes, renew, load).await {
@@ -188,16 +207,20 @@ impl Writer {
     async fn commit(
         &self,
         changes: &[Change],
-        renew: bool,
+        renew: Option<Instant>,
         load: &Load,
     ) -> Result<Vec<Outcome>, StoreError> {
         let began = Instant::now();
         let mut tx = self.store.write(Durability::Soft).await?;
-        if renew {
+        if let Some(as_of) = renew {
             self.clock_at_start
                 .store(tx.now - millis(self.started.elapsed()), Relaxed);
-            tx.renew_lease(self.term().lease, millis(self.lease_lifetime))
-                .await?;
+            tx.renew_lease(
+                self.term().lease,
+                millis(self.lease_lifetime),
+                millis(as_of.elapsed()),
+            )
+            .await?;
         }
         let written = tx.write_batch(changes).await?;
         tx.commit().await?;
@@ -221,7 +244,8 @@ impl Writer {
             let mut tx = self.store.write(Durability::Soft).await?;
             let lease = tx.seq;
             tx.end_lease(old.lease).await?;
-            tx.renew_lease(lease, millis(self.lease_lifetime)).await?;
+            tx.renew_lease(lease, millis(self.lease_lifetime), 0)
+                .await?;
             tx.commit().await.map(|()| lease)
         };
         let refuse_jobs = async { while jobs.recv().await.is_some() {} };
@@ -251,7 +275,7 @@ impl Writer {
         let term = self.term();
         let mut tx = self.store.write(Durability::Soft).await?;
         if !term.over.is_cancelled() {
-            tx.renew_lease(term.lease, millis(self.lease_lifetime))
+            tx.renew_lease(term.lease, millis(self.lease_lifetime), 0)
                 .await?;
         }
         tx.end_lease(term.lease).await?;
@@ -259,19 +283,52 @@ impl Writer {
     }
 }
 
-fn gather(
-    first: Option<Job>,
-    jobs: &mut mpsc::Receiver<Job>,
-) -> (Vec<Change>, Vec<oneshot::Sender<Outcome>>) {
-    let (mut batch, mut rows, mut next) = ((Vec::new(), Vec::new()), 0, first);
-    while let Some(Job(change, reply)) = next {
-        rows += change.weight();
-        batch.extend([(change, reply)]);
-        next = if rows < BATCH_ROWS {
-            jobs.try_recv().ok()
-        } else {
-            None
-        };
+fn gather(first: Option<Job>, jobs: &mut mpsc::Receiver<Job>) -> Batch {
+    let mut batch = Batch {
+        changes: Vec::new(),
+        replies: Vec::new(),
+        complete_to: Instant::now(),
+    };
+    let mut rows = 0;
+    for job in first
+        .into_iter()
+        .chain(std::iter::from_fn(|| jobs.try_recv().ok()))
+    {
+        rows += job.change.weight();
+        batch.changes.push(job.change);
+        batch.replies.push(job.reply);
+        if rows >= BATCH_ROWS {
+            batch.complete_to = job.heard_at;
+            break;
+        }
     }
     batch
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_batch_vouches_for_nothing_that_it_leaves_in_the_queue() {
+        let (queue, mut jobs) = mpsc::channel(QUEUE_LENGTH);
+        let long_ago = Instant::now();
+        let change = || Change {
+            cluster: "a".into(),
+            epoch: 1,
+            op: Op::CutOff { why: String::new() },
+        };
+        for _ in 0..=BATCH_ROWS.div_ceil(change().weight()) {
+            let job = Job {
+                change: change(),
+                reply: oneshot::channel().0,
+                heard_at: long_ago,
+            };
+            assert!(queue.try_send(job).is_ok());
+        }
+        assert_eq!(gather(None, &mut jobs).complete_to, long_ago);
+        let before = Instant::now();
+        let rest = gather(None, &mut jobs);
+        assert!(rest.changes.len() == 1 && rest.complete_to >= before);
+    }
 }

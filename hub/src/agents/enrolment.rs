@@ -150,6 +150,7 @@ fn refusal(error: ChangeError) -> Status {
     tracing::warn!(%error, "refused a certificate");
     match error {
         ChangeError::Store(_) => Status::unavailable("the hub cannot use its database"),
+        ChangeError::NotYet(why) => Status::failed_precondition(why),
         ChangeError::NotFound(why) | ChangeError::Refused(why) => Status::permission_denied(why),
     }
 }

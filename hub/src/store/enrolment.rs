@@ -106,6 +106,11 @@ impl Store {
             cluster.supersede(tx.seq);
         }
         if let Some(mut holder) = holder {
+            if !(same_key || token.replace || holder.uid.is_empty()) && identity.uid.is_empty() {
+                return Err(ChangeError::NotYet(format!(
+                    "the name {name} is in use, and this agent cannot read the kube-system namespace to show that it is the same cluster"
+                )));
+            }
             if asks_again || !token.replace {
                 holder
                     .confirm_uid(&identity.uid)

@@ -72,11 +72,17 @@ impl Tx {
             self.head.started_at = now;
             self.resume().await?;
         }
-        self.renew_lease(self.seq, lifetime).await?;
+        self.renew_lease(self.seq, lifetime, 0).await?;
         Ok(self.seq)
     }
 
-    pub async fn renew_lease(&mut self, id: i64, lifetime: Millis) -> Result<(), StoreError> {
+    /// Vouches for what the hub had heard `behind` ago.
+    pub async fn renew_lease(
+        &mut self,
+        id: i64,
+        lifetime: Millis,
+        behind: Millis,
+    ) -> Result<(), StoreError> {
         let now = self.now;
         if now - self.head.renewed_at > lifetime {
             self.resume().await?;
@@ -84,7 +90,7 @@ impl Tx {
         self.head.renewed_at = now;
         let upsert = "INSERT INTO leases (id, renewed_at, valid_until) VALUES ($1, $2, $3) ON CONFLICT (id) \
              DO UPDATE SET renewed_at = excluded.renewed_at, valid_until = excluded.valid_until";
-        self.run(upsert, args![id, now, now + lifetime])
+        self.run(upsert, args![id, now - behind, now - behind + lifetime])
             .await
             .map(drop)
     }

@@ -4,6 +4,7 @@ pub mod alerts;
 pub mod authorities;
 pub mod backup;
 pub mod batch;
+mod checkpoint;
 pub mod clusters;
 pub mod definitions;
 pub mod enrolment;
@@ -15,7 +16,7 @@ pub mod states;
 pub mod tokens;
 mod transaction;
 
-use std::{path::Path, time::Duration};
+use std::{fs::File, path::Path, sync::Arc, time::Duration};
 
 use sqlx::{AnyPool, Executor, any::AnyPoolOptions};
 
@@ -25,8 +26,11 @@ pub use self::{
 };
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
+/// SQLite's own checkpoint is only for when [`Store::checkpoint`] cannot keep up.
 const SQLITE_SETUP: &str = "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; \
-     PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 67108864";
+     PRAGMA wal_autocheckpoint = 64000; PRAGMA journal_size_limit = 134217728";
+/// In KiB. It holds a batch's pages until the commit, and the upper levels of the indexes.
+const SQLITE_WRITER_CACHE: &str = "PRAGMA cache_size = -32768";
 /// A hub that freezes inside a transaction must not hold the lock against the others.
 const POSTGRES_SETUP: &str = "SET idle_in_transaction_session_timeout = '3s'; SET jit = off; \
      SET client_min_messages = warning";
@@ -56,6 +60,9 @@ pub enum ChangeError {
     NotFound(String),
     #[error("{0}")]
     Refused(String),
+    /// Asking again may help.
+    #[error("{0}")]
+    NotYet(String),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -72,6 +79,8 @@ pub struct Store {
     readers: AnyPool,
     /// One connection, so that this hub's writers queue in order and never spin on a lock.
     writer: AnyPool,
+    /// It stays open, since closing any descriptor of a file drops the process's locks on it.
+    sqlite_file: Option<Arc<File>>,
 }
 
 impl Store {
@@ -85,24 +94,41 @@ impl Store {
     async fn connect(url: &str) -> Result<Self, StoreError> {
         sqlx::any::install_default_drivers();
         let (engine, setup, readers) = match url.split_once(':') {
-            Some(("sqlite", _)) => (Engine::Sqlite, SQLITE_SETUP, 3),
+            Some(("sqlite", _)) => (Engine::Sqlite, SQLITE_SETUP, 4),
             Some(("postgres" | "postgresql", _)) => (Engine::Postgres, POSTGRES_SETUP, 6),
             _ => return Err(StoreError::UnknownEngine),
         };
-        let pool = |connections| {
+        let pool = |connections, tuning: Option<&'static str>| {
             AnyPoolOptions::new()
                 .max_connections(connections)
                 .acquire_timeout(ACQUIRE_TIMEOUT)
                 .test_before_acquire(engine == Engine::Postgres)
                 .after_connect(move |conn, _| {
-                    Box::pin(async move { conn.execute(setup).await.map(drop) })
+                    Box::pin(async move {
+                        for script in std::iter::once(setup).chain(tuning) {
+                            conn.execute(script).await?;
+                        }
+                        Ok(())
+                    })
                 })
         };
-        let writer = pool(1).connect(url).await?;
+        let is_sqlite = engine == Engine::Sqlite;
+        let writer = pool(1, is_sqlite.then_some(SQLITE_WRITER_CACHE));
+        let writer = writer.connect(url).await?;
+        let sqlite_file = match is_sqlite {
+            true => {
+                Conn::acquire(&writer, engine)
+                    .await?
+                    .open_sqlite_file()
+                    .await?
+            }
+            false => None,
+        };
         Ok(Self {
             engine,
             writer,
-            readers: pool(readers).connect_lazy(url)?,
+            readers: pool(readers, None).connect_lazy(url)?,
+            sqlite_file: sqlite_file.map(Arc::new),
         })
     }
 

@@ -15,7 +15,7 @@ use super::{Engine, StoreError};
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Bulk statements come in these sizes alone, so that few are ever prepared.
-const BULK_SIZES: [usize; 4] = [64, 16, 4, 1];
+const BULK_SIZES: [usize; 5] = [256, 64, 16, 4, 1];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged)]

@@ -41,11 +41,13 @@ pub fn hello(name: &str) -> Hello {
 
 impl Member {
     pub async fn enrol(token: &str, name: &str) -> Result<Self> {
+        Self::enrol_with_uid(token, name, &hello(name).cluster_uid).await
+    }
+
+    pub async fn enrol_with_uid(token: &str, name: &str, uid: &str) -> Result<Self> {
         let (token, key) = (token.parse::<JoinToken>()?, Key::generate()?);
         let route = Route::new(&token.hub);
-        let credentials = route
-            .enrol(&token, &key, name, &hello(name).cluster_uid)
-            .await?;
+        let credentials = route.enrol(&token, &key, name, uid).await?;
         Ok(Self {
             route,
             key,

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use futures::future::try_join_all;
 use reqwest::{Method, StatusCode};
+use serde_json::json;
 use tonic::Code;
 use vitals_common::{
-    api::{Connection, ErrorBody},
+    api::{Connection, ErrorBody, Gate},
     limits,
     verdict::Health::{Degraded, Healthy, Unknown},
 };
@@ -144,6 +145,16 @@ async fn the_api_refuses_what_is_too_large_or_too_many() -> Result<()> {
         "{too_large}"
     );
 
+    let query = json!({"for": "Ready", "images": vec!["app:1"; 101]});
+    let too_many_images = hub
+        .post::<Gate>("/api/v1/addons/web/gate", &query)
+        .await
+        .unwrap_err();
+    assert!(
+        too_many_images.to_string().contains("at most 100 images"),
+        "{too_many_images}"
+    );
+
     let open_stream = || hub.request(Method::GET, "/api/v1/events").send();
     let mut streams = Vec::new();
     for _ in 0..10 {
@@ -165,5 +176,30 @@ async fn the_api_refuses_what_is_too_large_or_too_many() -> Result<()> {
         Some(0),
         "open streams do not hold up a stop"
     );
+    Ok(())
+}
+
+#[tokio::test]
+async fn probes_too_large_to_send_make_their_cluster_unknown_with_the_cause() -> Result<()> {
+    let hub = Engine::Sqlite.hub().await?.start().await?;
+    let mut agent = Scripted::join(&hub, "a").await?;
+    agent.snapshot(web(State::Healthy)).await?;
+    hub.await_health("web", "a", Healthy).await?;
+
+    // A probe with no kind is sent once for each of six kinds.
+    let path =
+        |index| json!({"name": format!("V{index}"), "jsonPath": format!(".{}", "x".repeat(1000))});
+    let probe = json!({"selector": {"matchLabels": {"a": "b"}}, "feedback": (0..50).map(path).collect::<Vec<_>>()});
+    let addon = |index| {
+        json!({
+            "apiVersion": "vitals.dev/v1", "kind": "Addon", "metadata": {"name": format!("a{index}")},
+            "spec": {"probes": vec![&probe; 4]},
+        })
+    };
+    let items: Vec<_> = (0..15).map(addon).collect();
+    hub.apply(&json!({"items": items}).to_string()).await?;
+    assert_eq!(agent.stream.ending().await?.code(), Code::ResourceExhausted);
+    let verdict = hub.await_health("web", "a", Unknown).await?;
+    assert!(verdict.message.contains("more than 16 MiB"), "{verdict:?}");
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod backup;
 mod limits;
 mod operators;
+mod sessions;
 mod several;
 mod store;
 

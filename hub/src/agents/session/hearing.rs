@@ -1,0 +1,114 @@
+//! What a session does with each message of its agent.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use tokio::time::sleep;
+use tonic::{Code, Status};
+use vitals_proto::v1::{
+    Feedback, Heartbeat, HeartbeatAck, ReportRequest, report_request::Body as Said,
+    report_response::Body as Answer,
+};
+
+use super::{Session, api_failure, write};
+use crate::{agents::ledger::Breach, rate::Rate, store::batch::Op};
+
+/// Resources, or messages without any, that one agent gets read. Beyond it the agent waits.
+const RATE: Rate = Rate {
+    per_second: 2_000,
+    burst: 50_000,
+};
+
+impl Session<'_> {
+    pub(super) async fn hear(
+        &mut self,
+        message: Option<Result<ReportRequest, Status>>,
+    ) -> Result<(), Status> {
+        let message = match message {
+            Some(Ok(message)) => message,
+            Some(Err(status)) if status.code() == Code::OutOfRange => {
+                return Err(Status::resource_exhausted(status.message()));
+            }
+            Some(Err(_)) | None => return Err(Status::cancelled("its agent disconnected")),
+        };
+        self.hub.load.messages.fetch_add(1, Relaxed);
+        self.last_message = self.hub.writer.now();
+        let cost = match message.body {
+            Some(Said::Feedback(feedback)) => self.take_feedback(feedback)?,
+            Some(Said::Heartbeat(heartbeat)) => {
+                Box::pin(self.take_heartbeat(heartbeat)).await.map(|()| 1)?
+            }
+            Some(Said::Hello(_)) => return Err(Status::invalid_argument("a stream has one Hello")),
+            None => 1,
+        };
+        let wait = self.allowance.take(cost, RATE, std::time::Instant::now());
+        if !wait.is_zero() {
+            Box::pin(sleep(wait)).await;
+            self.last_message = self.hub.writer.now();
+        }
+        Ok(())
+    }
+
+    /// Gives what the chunk costs against the agent's rate.
+    fn take_feedback(&mut self, chunk: Feedback) -> Result<usize, Status> {
+        let sizes = chunk
+            .reports
+            .iter()
+            .map(|report| (report.changed.len() + report.removed.len()).max(1));
+        let cost = sizes.sum::<usize>().max(1);
+        if chunk.revision != self.revision || !(chunk.snapshot || self.snapshot_begun) {
+            return Ok(cost);
+        }
+        let now = self.last_message;
+        if chunk.snapshot {
+            self.ledger.begin_snapshot(self.plan.clone());
+            (self.snapshot_begun, self.api_failing) = (true, false);
+        }
+        for report in chunk.reports {
+            self.ledger
+                .take(report, now)
+                .map_err(|breach| match breach {
+                    Breach::UnknownProbe => Status::invalid_argument(breach.to_string()),
+                    Breach::TooManyResources | Breach::TooManyBytes => {
+                        Status::resource_exhausted(breach.to_string())
+                    }
+                })?;
+        }
+        self.unfinished = chunk.more;
+        if chunk.more {
+            self.waiting_since.get_or_insert(now);
+        } else {
+            (self.waiting_since, self.last_heard) = (None, now);
+            self.refreshed = self
+                .refreshed
+                .max(chunk.refreshed.try_into().unwrap_or(0))
+                .min(self.refresh_asked);
+        }
+        Ok(cost
+            + if chunk.snapshot {
+                self.plan.fields.len()
+            } else {
+                0
+            })
+    }
+
+    async fn take_heartbeat(&mut self, heartbeat: Heartbeat) -> Result<(), Status> {
+        // An agent that is behind on its reading has acknowledgements enough.
+        if self.outbox.capacity() > self.outbox.max_capacity() / 2 {
+            self.send(Answer::HeartbeatAck(HeartbeatAck {}))?;
+        }
+        if heartbeat.api_error.is_empty() {
+            self.last_heard = self.last_message;
+        } else if !std::mem::replace(&mut self.api_failing, true) {
+            (self.live, self.snapshot_begun, self.waiting_since) = (false, false, None);
+            let why = api_failure(&heartbeat.api_error);
+            tracing::info!(cluster = %self.cluster, cause = why, "a cluster is stale");
+            let op = Op::Unheard {
+                since: self.last_heard,
+                why,
+                closed: false,
+            };
+            write(self.hub, &self.cluster, self.epoch, op).await?;
+        }
+        Ok(())
+    }
+}
