@@ -154,9 +154,14 @@ fn one_cause_on_400_clusters_is_one_alert_from_beginning_to_end() {
 #[test]
 fn a_lost_cluster_is_one_alert_whatever_its_addons() {
     let mut watch = Watch::new();
+    let addon = |probed_owner| AddonSpec {
+        probes: vec![probe_where_owner_is(probed_owner)],
+        ..Default::default()
+    };
     watch
         .addons
-        .extend((1..25).map(|index| (format!("addon-{index}"), AddonSpec::default())));
+        .extend((1..25).map(|index| (format!("addon-{index}"), addon("sites"))));
+    watch.addons.insert("elsewhere".into(), addon("others"));
     watch.quiet(600, &[(Stale, None), (NeverConnected, None)]);
     let fired = watch.one(61, &[(Disconnected, Some(FORBIDDEN))]);
     assert_eq!(

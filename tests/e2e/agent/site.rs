@@ -89,7 +89,8 @@ impl Site {
     }
 
     async fn history(&self, addon: &str) -> Result<History> {
-        (self.hub.get(&format!("/api/v1/addons/{addon}/history"))).await
+        let route = format!("/api/v1/addons/{addon}/history?cluster={CLUSTER}");
+        self.hub.get(&route).await
     }
 
     /// Returns once the agent has read its cluster anew, and the addon is Available.
