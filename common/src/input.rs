@@ -153,10 +153,16 @@ fn syntax_error(file: &str, text: &str, error: &serde_saphyr::Error) -> InputErr
     let mut message = UserMessageFormatter.format_message(error).into_owned();
     // The parser stumbles on that line or the next, and nobody can see why.
     let mut near = text.lines().skip(line.saturating_sub(2) as usize).take(2);
-    if near.any(|line| line.contains('\u{a0}')) {
-        message
-            .push_str(": a no-break space stands here or just above, where YAML needs a plain one");
-    }
+    let cause = near.find_map(|line| {
+        if line.contains('\u{a0}') {
+            Some(": a no-break space stands here or just above, where YAML needs a plain one")
+        } else if line.trim_start().starts_with("//") {
+            Some(": a // comment stands here or just above, and a comment must begin with #")
+        } else {
+            None
+        }
+    });
+    message.extend(cause);
     InputError {
         line,
         ..InputError::of_file(file, message)

@@ -70,14 +70,26 @@ fn read(mut document: Value) -> Result<Definition, Fault> {
     let kind: Kind = kind?.parse().map_err(|why| Fault::new("kind", why))?;
     refuse_unknown(&document["metadata"], "metadata.", &METADATA_FIELDS)?;
     let metadata = typed(&mut document, "metadata")?;
-    let spec = match kind {
+    let mut spec = match kind {
         Kind::Addon => Spec::Addon(typed(&mut document, "spec")?),
         Kind::Cluster => Spec::Cluster(typed(&mut document, "spec")?),
         Kind::HealthRule => Spec::HealthRule(typed(&mut document, "spec")?),
     };
+    lower_groups(&mut spec);
     let definition = Definition { metadata, spec };
     validate(&definition)?;
     Ok(definition)
+}
+
+/// Kubernetes has no API group with a capital in it, so `Apps` can only mean `apps`.
+fn lower_groups(spec: &mut Spec) {
+    match spec {
+        Spec::Addon(addon) => (addon.probes.iter_mut())
+            .filter_map(|probe| probe.group.as_mut())
+            .for_each(|group| group.make_ascii_lowercase()),
+        Spec::HealthRule(rule) => rule.group.make_ascii_lowercase(),
+        Spec::Cluster(_) => {}
+    }
 }
 
 fn refuse_unknown(mapping: &Value, prefix: &str, known: &[&str]) -> Result<(), Fault> {

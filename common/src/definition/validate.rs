@@ -110,7 +110,7 @@ fn group(group: &str) -> Result<(), Fault> {
         .strip_prefix('v')
         .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()) && !rest.contains('.'));
     let message = format!(
-        "`{group}` is not an API group such as apps or cert-manager.io: write it in lower case with no version, or leave it out for the core group"
+        "`{group}` is not an API group such as apps or cert-manager.io: write it with no version, or leave it out for the core group"
     );
     let holds = group.is_empty() || (selector::is_domain(group) && !is_version);
     Fault::unless(holds, "group", message)

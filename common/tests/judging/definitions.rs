@@ -55,6 +55,8 @@ fn every_way_of_saving_them_reads_the_same() {
         format!("---\n# nothing\n---\n{SAMPLE}---\n"),
         SAMPLE
             .replace("kind: Addon", "kind: addon")
+            .replace("group: apps", "group: Apps")
+            .replace("db.example.com", "DB.example.com")
             .replace("90s", "1M 30S"),
         SAMPLE.replace("  tolerance", "  owner:\n  tolerance"),
         SAMPLE.replace(
@@ -178,6 +180,11 @@ fn an_error_gives_file_line_and_field() {
             "apiVersion: ",
             "apiVersion:\u{a0}",
             "f:2: mapping values are not allowed in this context: a no-break space",
+        ),
+        (
+            "kind: Addon",
+            "// for prod\nkind: Addon",
+            "f:2: simple key expected ':': a // comment stands here",
         ),
         (
             "Healthy}\n",
