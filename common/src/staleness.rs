@@ -54,6 +54,16 @@ pub fn connection(
     }
 }
 
+/// Whether a cluster whose grace ended at `expired_at` may only be waiting for its turn, since
+/// agents last queued at the hub at `crowded_at`. It reads `Unknown` meanwhile, but is not yet lost.
+pub fn may_be_queueing(expired_at: Millis, crowded_at: Millis, now: Millis) -> bool {
+    /// An agent that gave up waiting is back within this.
+    const RETURN: Millis = 15_000;
+    /// A crowd that never ends must not hide a loss.
+    const LONGEST: Millis = 300_000;
+    now < crowded_at.saturating_add(RETURN) && now < expired_at.saturating_add(LONGEST)
+}
+
 pub fn heartbeat_interval(grace: Duration) -> Duration {
     (grace / 4).clamp(Duration::from_millis(100), Duration::from_secs(15))
 }
@@ -83,6 +93,17 @@ mod tests {
         assert_eq!(at(104), (Connection::Connected, 7));
         assert_eq!(at(105), (Connection::Stale, 100));
         assert_eq!(at(130), (Connection::Disconnected, 100));
+    }
+
+    #[test]
+    fn a_queue_of_agents_puts_a_loss_off_but_not_for_ever() {
+        let expired_at = 1_000_000;
+        let after =
+            |crowded, now| may_be_queueing(expired_at, expired_at + crowded, expired_at + now);
+        assert!(!after(-60_000, 0));
+        assert!(after(20_000, 34_999));
+        assert!(!after(20_000, 35_000));
+        assert!(!after(300_000, 300_000));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use tokio::time::{sleep, timeout};
 use vitals_common::{
     Millis,
     api::Connection,
-    staleness::{Link, millis},
+    staleness::{Link, may_be_queueing, millis},
 };
 
 use crate::{
@@ -54,7 +54,7 @@ pub async fn follow(hub: &Context) {
 pub async fn sweep(hub: &Context) {
     loop {
         sleep(SWEEP_EVERY).await;
-        let due = due(&hub.mirror.read());
+        let due = due(&hub.mirror.read(), hub.sessions.crowded_at());
         if !due.is_empty() {
             // A failure is the writer's to report, and the same changes are due next time.
             join_all(due.into_iter().map(|change| hub.writer.write(change))).await;
@@ -63,7 +63,7 @@ pub async fn sweep(hub: &Context) {
     }
 }
 
-fn due(fleet: &Fleet) -> Vec<Change> {
+fn due(fleet: &Fleet, crowded_at: Millis) -> Vec<Change> {
     let moment = &fleet.moment;
     let unheard = fleet
         .clusters()
@@ -76,9 +76,12 @@ fn due(fleet: &Fleet) -> Vec<Change> {
         } else {
             cluster.leftovers()
         };
+        let expired_at =
+            (cluster.since.max(moment.head.resumed_at)).saturating_add(millis(cluster.grace));
         let expired = cluster.connection == Connection::Disconnected
             && record.link != Link::Lost
-            && moment.now - moment.head.resumed_at >= millis(cluster.grace);
+            && moment.now >= expired_at
+            && !may_be_queueing(expired_at, crowded_at, moment.now);
         let op = match (addons.is_empty(), expired) {
             (false, _) => Op::Retire { addons },
             (true, true) => Op::Expire {

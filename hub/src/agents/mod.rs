@@ -8,12 +8,15 @@ mod unseen;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
 };
 
 pub use server::serve;
 use tokio::sync::{Notify, Semaphore};
-use vitals_common::verdict::ResourceId;
+use vitals_common::{Millis, verdict::ResourceId};
 
 use crate::{intern::Interner, lock};
 
@@ -24,6 +27,7 @@ const OPENING_AT_ONCE: usize = 128;
 pub struct Sessions {
     bells: Mutex<HashMap<Arc<str>, Vec<Arc<Notify>>>>,
     opening: Semaphore,
+    crowded_at: AtomicI64,
     ids: Interner<ResourceId>,
     images: Interner<Vec<String>>,
 }
@@ -40,6 +44,7 @@ impl Default for Sessions {
         Self {
             bells: Mutex::default(),
             opening: Semaphore::new(OPENING_AT_ONCE),
+            crowded_at: AtomicI64::new(0),
             ids: Interner::default(),
             images: Interner::default(),
         }
@@ -50,6 +55,11 @@ impl Sessions {
     /// Clusters with a stream to this hub.
     pub fn count(&self) -> usize {
         lock(&self.bells).len()
+    }
+
+    /// When an agent last took the only free turn to send its snapshot.
+    pub fn crowded_at(&self) -> Millis {
+        self.crowded_at.load(Relaxed)
     }
 
     pub fn wake(&self, cluster: &str) {

@@ -9,9 +9,9 @@ use crate::{Hub, browser::Browser, eventually};
 
 const READS: usize = 9;
 
-/// Notes when the frame after the one that first has the grid's cells begins.
+/// Notes when the frame after the one that first has the grid's cells, or plain text, begins.
 const TIME_FIRST_VIEW: &str = "new MutationObserver((_, observer) => {
-    if (!document.querySelector('.cell')) return;
+    if (!document.querySelector('.cell, body > pre')) return;
     observer.disconnect();
     requestAnimationFrame(() => setTimeout(() => { window.firstView = performance.now(); }));
 }).observe(document, {childList: true, subtree: true})";
@@ -32,17 +32,22 @@ pub async fn measure(hub: &Hub, out: &mut Column) -> Result<()> {
 
     let browser = Browser::start().await?;
     browser.begin_pages_with(TIME_FIRST_VIEW).await?;
-    let link = hub.url(&format!("/#token={}", hub.admin.token));
-    let first_view = async || {
-        browser.open("about:blank").await?;
-        browser.open(&link).await?;
-        let read = || browser.eval("window.firstView");
-        let millis = eventually("the grid", read, |time| time.is_number()).await?;
-        Ok(Duration::from_secs_f64(
-            millis.as_f64().unwrap_or_default() / 1e3,
-        ))
-    };
-    out.put("Page's first view, in Chromium", median(first_view).await?);
+    let signed_in = format!("/#token={}", hub.admin.token);
+    for (row, path) in [
+        ("Baseline: a page of one word, in Chromium", "/healthz"),
+        ("Page's first view, in Chromium", &signed_in),
+    ] {
+        let first_view = async || {
+            browser.open("about:blank").await?;
+            browser.open(&hub.url(path)).await?;
+            let read = || browser.eval("window.firstView");
+            let millis = eventually(row, read, |time| time.is_number()).await?;
+            Ok(Duration::from_secs_f64(
+                millis.as_f64().unwrap_or_default() / 1e3,
+            ))
+        };
+        out.put(row, median(first_view).await?);
+    }
     Ok(())
 }
 

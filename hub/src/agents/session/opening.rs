@@ -1,6 +1,9 @@
 //! From a stream's Hello to a session with an epoch of its own.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use tokio::time::timeout;
 use tonic::{Status, Streaming};
@@ -43,6 +46,9 @@ impl<'a> Session<'a> {
             .acquire()
             .await
             .map_err(|_| stopping())?;
+        if hub.sessions.opening.available_permits() == 0 {
+            hub.sessions.crowded_at.store(hub.writer.now(), Relaxed);
+        }
         if outbox.is_closed() {
             return Err(Status::cancelled("the agent gave up waiting"));
         }
