@@ -2,12 +2,15 @@
 
 import { h } from "./dom.js";
 
-const NUMBER = new Intl.NumberFormat("en");
-const CLOCK = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
+/**
+ * Made when first needed, since the first use of `Intl` takes tens of milliseconds.
+ * @type {Intl.DateTimeFormat | undefined}
+ */
+let clockFormat;
 
-/** @param {number} value */
-export function number(value) {
-  return NUMBER.format(value);
+/** @param {number} count a whole number */
+export function number(count) {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
 }
 
 /**
@@ -37,7 +40,8 @@ export function duration(seconds) {
 
 /** @param {Date | string} instant */
 export function clock(instant) {
-  return CLOCK.format(new Date(instant));
+  clockFormat ??= new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
+  return clockFormat.format(new Date(instant));
 }
 
 /**
