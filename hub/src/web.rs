@@ -1,5 +1,7 @@
 //! The web page, compiled in from `hub/web`. It holds no data, so it needs no token.
 
+use std::sync::LazyLock;
+
 use axum::{
     extract::Path,
     http::{StatusCode, header},
@@ -14,34 +16,39 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; st
     img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; \
     frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
-macro_rules! files {
-    ($($name:literal),* $(,)?) => { &[$(($name, include_str!(concat!("../web/", $name)))),*] };
+macro_rules! joined {
+    ($($name:literal),* $(,)?) => { concat!($(include_str!(concat!("../web/", $name))),*) };
 }
 
-const FILES: &[(&str, &str)] = files![
-    "icon.svg",
-    "base.css",
-    "detail.css",
-    "fleet.css",
-    "health.css",
-    "addon.js",
-    "api.js",
-    "causes.js",
-    "cluster.js",
+const STYLE: &str = joined!["base.css", "health.css", "fleet.css", "detail.css"];
+
+/// Each comes after those that it imports.
+const MODULES: &str = joined![
     "dom.js",
-    "fleet.js",
     "format.js",
-    "grid.js",
-    "grid-rows.js",
-    "health.js",
-    "history.js",
-    "live.js",
-    "main.js",
-    "overview.js",
     "route.js",
+    "api.js",
+    "health.js",
+    "causes.js",
+    "history.js",
+    "overview.js",
+    "grid-rows.js",
+    "grid.js",
+    "live.js",
     "sign-in.js",
     "theme.js",
+    "addon.js",
+    "cluster.js",
+    "fleet.js",
+    "main.js",
 ];
+
+/// The modules as one, since a request for each took a fifth of the first view. So they share
+/// their top-level names, and an import stays on one line.
+static SCRIPT: LazyLock<String> = LazyLock::new(|| {
+    let lines = MODULES.split_inclusive('\n');
+    lines.filter(|line| !line.starts_with("import ")).collect()
+});
 
 /// The web page.
 #[utoipa::path(get, path = "/", responses((status = OK, body = str, content_type = "text/html")))]
@@ -52,16 +59,16 @@ pub async fn page() -> impl IntoResponse {
 /// A script, style sheet or image of the web page.
 #[utoipa::path(get, path = "/static/{file}", responses((status = OK, body = str), (status = NOT_FOUND, body = ErrorBody)))]
 pub async fn static_file(Path(file): Path<String>) -> Result<impl IntoResponse> {
-    let found = FILES.iter().find(|(name, _)| *name == file);
-    let unknown = || {
-        ApiError(
-            StatusCode::NOT_FOUND,
-            "the page has no such file".to_owned(),
-        )
+    let content = match file.as_str() {
+        "icon.svg" => include_str!("../web/icon.svg"),
+        "page.css" => STYLE,
+        "page.js" => &SCRIPT,
+        _ => {
+            let why = "the page has no such file".to_owned();
+            return Err(ApiError(StatusCode::NOT_FOUND, why));
+        }
     };
-    found
-        .map(|(name, content)| serve(name, content))
-        .ok_or_else(unknown)
+    Ok(serve(&file, content))
 }
 
 fn serve(name: &str, content: &'static str) -> impl IntoResponse + use<> {
@@ -76,7 +83,7 @@ fn serve(name: &str, content: &'static str) -> impl IntoResponse + use<> {
         (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
-        // After an upgrade, no module of the old page may meet one of the new.
+        // After an upgrade, no file of the old page may meet one of the new.
         (header::CACHE_CONTROL, "no-cache"),
     ];
     (headers, content)

@@ -9,7 +9,7 @@ import { needsAttention, total, worst, worstFirst } from "./health.js";
 import { headline, overview } from "./overview.js";
 import { currentRoute, fleetLink, queryString } from "./route.js";
 
-const CAUSES_SHOWN = 4;
+const WORST_CAUSES_SHOWN = 4;
 const TYPING_MS = 250;
 
 /**
@@ -83,13 +83,13 @@ async function worstCauses(fleet, filters, signal) {
     .map(({ name, counts }) => ({ name, health: worst(counts), count: counts[worst(counts)] }))
     .filter(({ health, count }) => count > 0 && needsAttention(health))
     .sort((a, b) => worstFirst(a, b) || b.count - a.count)
-    .slice(0, CAUSES_SHOWN);
+    .slice(0, WORST_CAUSES_SHOWN);
   const explanations = await Promise.all(addons.map(({ name }) => getExplanation(name, filters, signal)));
   return explanations
     .flatMap(({ addon, causes }) => causes.map((cause) => ({ addon, ...cause })))
     // A cluster that is not heard is no fault of each of its addons, and its row says so.
     .filter(({ health, reason }) => needsAttention(health) && !["ClusterUnreachable", "NeverReported"].includes(reason))
     .sort((a, b) => worstFirst(a, b) || b.count - a.count)
-    .slice(0, CAUSES_SHOWN)
+    .slice(0, WORST_CAUSES_SHOWN)
     .map((cause) => causeCard(cause.addon, cause, filters));
 }
