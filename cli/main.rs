@@ -39,6 +39,10 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::error::Result;
 
+/// A hub frees on one thread what it took on another, which the system's allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const VERSION: &str = env!("STAMPED_VERSION");
 
 const AFTER_HELP: &str = "\

@@ -6,6 +6,10 @@ use anyhow::Result;
 use clap::Parser;
 use vitals_lab::{Vitals, bench, demo, faults};
 
+/// So that simulated agents leave more of the machine to the hub.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs Vitals on real control planes, on loopback
 #[derive(Parser)]
 #[command(name = "cargo lab")]
