@@ -163,6 +163,17 @@ impl Hub {
         send(self.request(Method::GET, path)).await
     }
 
+    /// The sum of a metric's series.
+    pub async fn metric(&self, name: &str) -> Result<f64> {
+        let text = self.text("/metrics").await?;
+        let series = text
+            .lines()
+            .filter_map(|line| line.strip_prefix(name)?.strip_prefix([' ', '{']));
+        Ok(series
+            .map(|rest| rest.rsplit(' ').next().unwrap_or(rest).parse::<f64>())
+            .sum::<Result<_, _>>()?)
+    }
+
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         send_for_json(self.request(Method::GET, path)).await
     }

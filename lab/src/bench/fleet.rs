@@ -10,7 +10,7 @@ use vitals_proto::v1::{Feedback, report_request::Body as Said};
 use super::{
     Plan,
     load::Load,
-    measure::{median_and_p99, metric, mib, peak_kib, quantile},
+    measure::{median_and_p99, mib, peak_kib, quantile},
     reads,
     rig::{ALERT_AFTER, Rig},
     table::Column,
@@ -22,6 +22,8 @@ use crate::{
 
 const IDLE_FOR: Duration = Duration::from_secs(8);
 const FLOOD_FOR: Duration = Duration::from_secs(5);
+/// A scrape of a large fleet costs CPU too.
+const SCRAPE_PAUSE: Duration = Duration::from_secs(2);
 const QUIET_RATE: u32 = 200;
 const SOAK_READINGS: u32 = 10;
 
@@ -92,6 +94,15 @@ async fn changes(rig: &Rig<'_>, plan: &Plan, load: &mut Load<'_>, out: &mut Colu
         rig.stored_changes().await?,
     );
     let ran = load.run(rig.hub(), plan.rate, *plan.load_for).await?;
+    // What a hub puts off is still part of the cost.
+    let deferred = async || {
+        sleep(SCRAPE_PAUSE).await;
+        rig.hub().metric("vitals_hub_deferred_bytes").await
+    };
+    eventually("every value to be written", &deferred, |bytes| {
+        *bytes == 0.0
+    })
+    .await?;
     let hub_cpu = rig.hub_cpu()? - before.0;
     let database_cpu = rig.database_cpu()?.saturating_sub(before.1);
     let stored = rig.stored_changes().await? - before.2;
@@ -105,12 +116,22 @@ async fn changes(rig: &Rig<'_>, plan: &Plan, load: &mut Load<'_>, out: &mut Colu
         "Transitions a second, and how many were lost",
         format!("{}, {}", each_second(ran.delays.len() as f64), ran.lost),
     );
-    out.put("Agent to API: median, p99", median_and_p99(&ran.delays));
-    let per_change = |cpu: Duration| format!("{:.3} ms", cpu.as_secs_f64() * 1e3 / stored);
-    out.put("Hub's CPU per stored change", per_change(hub_cpu));
+    out.put(
+        "Transition to API: median, p99",
+        median_and_p99(&ran.delays),
+    );
+    out.put(
+        "Other change to API: median, p99",
+        median_and_p99(&ran.value_delays),
+    );
+    let per_change = |cpu: Duration| {
+        let millis = cpu.as_secs_f64() * 1e3;
+        format!("{:.3}, {:.3} ms", millis / ran.sent as f64, millis / stored)
+    };
+    out.put("Hub's CPU per change: sent, stored", per_change(hub_cpu));
     if rig.postgres.is_some() {
         out.put(
-            "PostgreSQL's CPU per stored change",
+            "PostgreSQL's CPU per change: sent, stored",
             per_change(database_cpu),
         );
     }
@@ -167,12 +188,7 @@ async fn restart(
 ) -> Result<()> {
     let hub = rig.hub();
     for gauge in ["vitals_alerts_firing", "vitals_alerts_waiting"] {
-        eventually(
-            "alerts to end",
-            || metric(hub, gauge),
-            |count| *count == 0.0,
-        )
-        .await?;
+        eventually("alerts to end", || hub.metric(gauge), |count| *count == 0.0).await?;
     }
     let written = async || {
         let fleet: Fleet = hub.get("/api/v1/fleet?limit=0").await?;
@@ -183,7 +199,7 @@ async fn restart(
         [_, killed] => killed.process.kill()?,
         _ => hub.restart().await?,
     }
-    let streams = || metric(hub, "vitals_hub_streams");
+    let streams = || hub.metric("vitals_hub_streams");
     eventually("every agent", streams, |count| *count >= clusters as f64).await?;
     fleet.await_healthy(hub).await?;
     out.put(

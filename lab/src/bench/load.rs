@@ -1,5 +1,6 @@
 //! Changes at a steady rate across a simulated fleet. A tenth are transitions, and each of those
-//! is timed from the agent to the API's event stream.
+//! is timed from the agent to the API's event stream. The rest raise a Deployment's generation, and
+//! some of that kind are timed to the verdict's route.
 
 use std::{
     cell::RefCell,
@@ -8,6 +9,7 @@ use std::{
 };
 
 use anyhow::Result;
+use vitals_common::well_known::GENERATION;
 
 use crate::{
     Hub,
@@ -21,7 +23,12 @@ const BROKEN_SHARE: usize = 50;
 const TICK: Duration = Duration::from_millis(2);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(30);
 
+const SAMPLE_PAUSE: Duration = Duration::from_millis(100);
+
 type Pair = (usize, usize);
+
+/// Changed by `time_values` alone.
+const SAMPLED: Pair = (0, 0);
 
 pub struct Load<'a> {
     fleet: &'a Simulated,
@@ -34,6 +41,7 @@ pub struct Load<'a> {
 pub struct Ran {
     pub sent: u64,
     pub delays: Vec<Duration>,
+    pub value_delays: Vec<Duration>,
     /// Transitions that were sent and never showed.
     pub lost: usize,
 }
@@ -57,6 +65,7 @@ impl<'a> Load<'a> {
     pub async fn run(&mut self, hub: &Hub, rate: u32, lasting: Duration) -> Result<Ran> {
         let mut events = hub.events(None).await?;
         let (awaited, delays) = (RefCell::new(HashMap::new()), RefCell::new(Vec::new()));
+        let (fleet, value_delays) = (self.fleet, RefCell::new(Vec::new()));
         let listening = async {
             loop {
                 let event = events.transition().await?;
@@ -100,7 +109,13 @@ impl<'a> Load<'a> {
         };
         tokio::select! {
             failed = listening => failed,
-            sent = sending => Ok(Ran { sent, delays: delays.take(), lost: awaited.borrow().len() }),
+            failed = time_values(fleet, hub, &value_delays) => failed,
+            sent = sending => Ok(Ran {
+                sent,
+                delays: delays.take(),
+                value_delays: value_delays.take(),
+                lost: awaited.borrow().len(),
+            }),
         }
     }
 
@@ -131,15 +146,38 @@ impl<'a> Load<'a> {
     }
 
     fn pick(&mut self) -> Pair {
-        (
-            self.random.usize(..self.clusters),
-            self.random.usize(..ADDONS),
-        )
+        let after_sampled = self.random.usize(1..self.clusters * ADDONS);
+        (after_sampled / ADDONS, after_sampled % ADDONS)
     }
 
     async fn set(&self, (cluster, addon): Pair, workload: usize, state: State) {
         self.fleet
             .set(cluster, &format!("{}-{workload}", addon_name(addon)), state)
             .await;
+    }
+}
+
+/// Times one change after another that alters no verdict, and ends only if it fails.
+async fn time_values<T>(
+    fleet: &Simulated,
+    hub: &Hub,
+    delays: &RefCell<Vec<Duration>>,
+) -> Result<T> {
+    let (cluster, addon) = (Simulated::name(SAMPLED.0), addon_name(SAMPLED.1));
+    let generation = async || {
+        let verdict = hub.verdict(&addon, &cluster).await?;
+        let first = verdict.resources.first();
+        anyhow::Ok(first.and_then(|resource| resource.feedback.get(GENERATION)?.as_i64()))
+    };
+    loop {
+        tokio::time::sleep(SAMPLE_PAUSE).await;
+        let (before, began) = (generation().await?, Instant::now());
+        fleet
+            .set(SAMPLED.0, &format!("{addon}-0"), State::Healthy)
+            .await;
+        while generation().await? == before {
+            tokio::time::sleep(TICK).await;
+        }
+        delays.borrow_mut().push(began.elapsed());
     }
 }

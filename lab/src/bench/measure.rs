@@ -4,7 +4,7 @@ use std::{fs, time::Duration};
 
 use anyhow::{Context, Result};
 
-use crate::{Hub, Process};
+use crate::Process;
 
 pub fn resident_kib(process: &Process) -> Result<f64> {
     kib_of(process, "VmRSS:")
@@ -50,17 +50,6 @@ pub fn cpu(process: u32) -> Result<Duration> {
             .split_whitespace()
             .filter_map(|child| cpu(child.parse().ok()?).ok())
             .sum::<Duration>())
-}
-
-/// The sum of a metric's series.
-pub async fn metric(hub: &Hub, name: &str) -> Result<f64> {
-    let text = hub.text("/metrics").await?;
-    let series = text
-        .lines()
-        .filter_map(|line| line.strip_prefix(name)?.strip_prefix([' ', '{']));
-    Ok(series
-        .map(|rest| rest.rsplit(' ').next().unwrap_or(rest).parse::<f64>())
-        .sum::<Result<_, _>>()?)
 }
 
 /// The value in milliseconds that `share` of `samples` are within.

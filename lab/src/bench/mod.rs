@@ -27,7 +27,7 @@ pub struct Plan {
     #[arg(long, default_value_t = 10_000)]
     rate: u32,
     /// How long the changes last
-    #[arg(long, default_value = "20s")]
+    #[arg(long, default_value = "60s")]
     load_for: humantime::Duration,
     /// How long the soak lasts
     #[arg(long, default_value = "20m")]

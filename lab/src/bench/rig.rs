@@ -8,7 +8,7 @@ use futures::future::try_join_all;
 
 use super::{
     load::{ADDONS, WORKLOADS, addon_name},
-    measure::{cpu, metric, resident_kib},
+    measure::{cpu, resident_kib},
 };
 use crate::{Hub, Postgres, Vitals, Webhook, simulated::Simulated};
 
@@ -79,7 +79,7 @@ impl<'a> Rig<'a> {
         let each = self
             .hubs
             .iter()
-            .map(|hub| metric(hub, "vitals_hub_changes_total"));
+            .map(|hub| hub.metric("vitals_hub_changes_total"));
         Ok(try_join_all(each).await?.iter().sum())
     }
 }

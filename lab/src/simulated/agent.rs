@@ -1,6 +1,12 @@
 //! One simulated agent's life.
 
-use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    net::SocketAddr,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
 use prost::Message;
@@ -64,6 +70,7 @@ impl World {
             self.obey(&order);
         }
         self.snapshot(&stream, &probes, 0).await?;
+        let mut names = hashed_names(&probes);
         let (mut beat_at, mut last_answer) = (Instant::now(), Instant::now());
         loop {
             let interval = Duration::from_millis(probes.heartbeat_interval_ms.into());
@@ -73,7 +80,7 @@ impl World {
                     last_answer = Instant::now();
                     match answer? {
                         Answer::ProbeSet(set) => {
-                            probes = set;
+                            (names, probes) = (hashed_names(&set), set);
                             self.snapshot(&stream, &probes, 0).await?;
                         }
                         Answer::Refresh(refresh) => self.snapshot(&stream, &probes, refresh.counter).await?,
@@ -87,7 +94,8 @@ impl World {
                 }
                 Some(order) = orders.recv() => {
                     self.obey(&order);
-                    let reports = self.reports(&probes, |name| name == order.workload).collect();
+                    let wanted = hash(&order.workload);
+                    let reports = self.reports(&probes, |index| names[index] == wanted).collect();
                     stream.send(Said::Feedback(Feedback { revision: probes.revision, reports, ..Feedback::default() })).await?;
                 }
             }
@@ -137,17 +145,31 @@ impl World {
     fn reports(
         &self,
         probes: &ProbeSet,
-        wanted: impl Fn(&str) -> bool,
+        wanted: impl Fn(usize) -> bool,
     ) -> impl Iterator<Item = ProbeReport> {
         probes
             .probes
             .iter()
             .enumerate()
-            .filter_map(move |(index, probe)| {
-                let id = probe.identifier.as_ref().filter(|id| wanted(&id.name))?;
+            .filter(move |(index, _)| wanted(*index))
+            .filter_map(|(index, probe)| {
+                let id = probe.identifier.as_ref()?;
                 let (state, generation) =
                     self.0.get(&id.name).copied().unwrap_or((State::Healthy, 1));
                 Some(report(index, &id.namespace, &id.name, state, generation))
             })
     }
+}
+
+/// In a large fleet, comparing the names themselves misses the CPU's cache at every probe.
+fn hashed_names(probes: &ProbeSet) -> Vec<u64> {
+    let names = probes
+        .probes
+        .iter()
+        .map(|probe| probe.identifier.as_ref().map_or("", |id| &id.name));
+    names.map(hash).collect()
+}
+
+fn hash(name: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(name)
 }

@@ -6,11 +6,11 @@ use serde_json::json;
 use vitals_common::{
     extract::{Extractor, KindFacts, PodFacts, ReplicaSetFacts, add_evidence},
     verdict::Feedback,
-    well_known::{self, Values},
-    wire,
+    well_known, wire,
 };
 use vitals_proto::v1::{
-    FeedbackRule, Outcome, ProbeReport, Resource, WellKnownStatus, feedback_rule::Rule,
+    FeedbackRule, FeedbackValue, Outcome, ProbeReport, Resource, WellKnownStatus,
+    feedback_rule::Rule, feedback_value::Value as Typed,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,7 +22,8 @@ pub enum State {
 }
 
 /// Extraction is done once, so that the simulation leaves the CPU to the hub.
-static TEMPLATES: LazyLock<[Feedback; 2]> = LazyLock::new(|| [extract(3), extract(0)]);
+static TEMPLATES: LazyLock<[Vec<FeedbackValue>; 2]> =
+    LazyLock::new(|| [3, 0].map(|ready| wire::to_values(&extract(ready))));
 
 /// Says that the probe at `probe` matches this one Deployment.
 pub fn report(
@@ -32,17 +33,18 @@ pub fn report(
     state: State,
     generation: i64,
 ) -> ProbeReport {
-    let mut feedback = TEMPLATES[state as usize].clone();
-    feedback.set(well_known::GENERATION, generation);
-    feedback.set(well_known::OBSERVED_GENERATION, generation);
-    feedback.set(
-        well_known::IMAGES,
-        json!([format!("registry.example/{name}:1.0")]),
-    );
+    let mut values = TEMPLATES[state as usize].clone();
+    for FeedbackValue { name: named, value } in &mut values {
+        *value = Some(match named.as_str() {
+            well_known::GENERATION | well_known::OBSERVED_GENERATION => Typed::Integer(generation),
+            well_known::IMAGES => Typed::Json(format!(r#"["registry.example/{name}:1.0"]"#)),
+            _ => continue,
+        });
+    }
     let resource = Resource {
         namespace: namespace.into(),
         name: name.into(),
-        values: wire::to_values(&feedback),
+        values,
     };
     ProbeReport {
         probe: probe as u32,
