@@ -21,6 +21,7 @@ mod web;
 mod writer;
 
 use std::{
+    collections::BTreeMap,
     io::BufRead,
     net::SocketAddr,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -37,7 +38,12 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use vitals_common::api::{Action, Applied, ClientConfig};
 
 use crate::{
-    agents::Sessions, load::Load, mirror::Mirror, store::Store, trust::Trust, writer::Writer,
+    agents::Sessions,
+    load::Load,
+    mirror::Mirror,
+    store::{Store, StoreError, states::StoredVerdict},
+    trust::Trust,
+    writer::Writer,
 };
 pub use crate::{
     alerts::AlertConfig, config::Config, kubernetes::custom_resource_definitions,
@@ -122,10 +128,13 @@ impl Hub {
         parts.start("serving the API", |hub| async move {
             api::serve(&hub, api).await
         });
-        parts.start("serving agents", |hub| async move {
-            if let Err(error) = agents::serve(&hub, agents).await {
-                tracing::error!(%error, "cannot serve agents");
-            }
+        let agent_threads = agents::Threads::start().map_err(|error| Crashed(error.to_string()))?;
+        agent_threads.host(|| {
+            parts.start("serving agents", |hub| async move {
+                if let Err(error) = agents::serve(&hub, agents).await {
+                    tracing::error!(%error, "cannot serve agents");
+                }
+            });
         });
         let (hub, last_write) = (context.clone(), CancellationToken::new());
         let stop_writing = last_write.clone().drop_guard();
@@ -154,6 +163,16 @@ impl Hub {
 }
 
 impl Context {
+    /// The stored verdicts of `pairs` of cluster and addon, with their latest feedback.
+    async fn verdicts(
+        &self,
+        pairs: &[(&str, &str)],
+    ) -> Result<BTreeMap<(String, String), StoredVerdict>, StoreError> {
+        let clusters = pairs.chunk_by(|a, b| a.0 == b.0).map(|alike| alike[0].0);
+        self.writer.flush(clusters).await;
+        self.store.read().await?.verdicts(pairs).await
+    }
+
     /// Records changes of definitions in the audit log, and has the mirror look for them.
     fn took_effect(&self, actor: &str, applied: &[Applied]) {
         for Applied { kind, name, action } in applied {

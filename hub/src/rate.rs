@@ -32,6 +32,16 @@ impl Bucket {
         self.0 = self.0.max(now) + each.saturating_mul(amount.try_into().unwrap_or(u32::MAX));
         self.0.saturating_duration_since(now + each * rate.burst)
     }
+
+    /// Takes one, unless that is beyond `rate`.
+    pub fn admits(&mut self, rate: Rate, now: Instant) -> bool {
+        let mut after = *self;
+        let admitted = after.take(1, rate, now).is_zero();
+        if admitted {
+            *self = after;
+        }
+        admitted
+    }
 }
 
 /// A bucket for each caller, so that one cannot use up the others' share.
@@ -57,12 +67,7 @@ impl<K: Eq + Hash> Limiter<K> {
             return false;
         }
         let bucket = buckets.entry(caller).or_insert(Bucket::full(now));
-        let mut after = *bucket;
-        let admitted = after.take(1, self.rate, now).is_zero();
-        if admitted {
-            *bucket = after;
-        }
-        admitted
+        bucket.admits(self.rate, now)
     }
 }
 

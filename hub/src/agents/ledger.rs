@@ -52,7 +52,7 @@ pub struct Ledger<'a> {
     told: Vec<u64>,
     /// During a snapshot, rows that are stored and that it has not mentioned yet.
     unclaimed: BTreeMap<ResourceKey, (u64, Clock)>,
-    /// Addons whose summary may have changed.
+    /// Addons in which more than values has changed.
     touched: BTreeSet<usize>,
     report: Report,
     unwritten_bytes: usize,
@@ -123,7 +123,6 @@ impl<'a> Ledger<'a> {
         let field = field
             .filter(|&field| field < self.fields.len())
             .ok_or(Breach::UnknownProbe)?;
-        self.touched.insert(self.plan.fields[field].addon);
         let (outcome, kind) = (report.outcome(), plain(&report.kind, NAME_CHARS));
         let state = &mut self.fields[field];
         let rekinded = !kind.is_empty() && *state.kind != *kind;
@@ -133,7 +132,11 @@ impl<'a> Ledger<'a> {
         } else {
             !synced || rekinded
         };
-        (state.outcome, state.cause) = (outcome, plain(&report.message, MESSAGE_CHARS).into());
+        let cause = plain(&report.message, MESSAGE_CHARS);
+        if rekinded || (state.outcome, &*state.cause) != (outcome, &cause) {
+            (state.outcome, state.cause) = (outcome, cause.into());
+            self.touched.insert(self.plan.fields[field].addon);
+        }
         if rekinded {
             state.kind = kind.into();
         }
@@ -186,7 +189,6 @@ impl<'a> Ledger<'a> {
             }
         }
         for (field, id, feedback) in due {
-            self.touched.insert(self.plan.fields[field].addon);
             self.put(
                 field,
                 self.plan.rules.judge(&id, &feedback.0),
@@ -203,12 +205,14 @@ impl<'a> Ledger<'a> {
 
     /// What has changed since the last call. Call it only between whole sets of chunks.
     pub fn settle(&mut self, now: Millis) -> Report {
-        for addon in std::mem::take(&mut self.touched) {
+        self.report.values_only = self.touched.is_empty() && !self.report.whole;
+        for addon in self.touched.clone() {
             for field in self.plan.addons[addon].fields.clone() {
                 self.stand_in(field, now);
             }
             self.summarise(addon);
         }
+        self.touched.clear();
         if self.report.whole {
             self.fields
                 .iter_mut()
@@ -307,13 +311,14 @@ impl<'a> Ledger<'a> {
             timing,
             now,
         );
-        let images = judge::images(&feedback)
+        let images: Vec<_> = judge::images(&feedback)
             .map(|image| plain(image, MESSAGE_CHARS))
             .collect();
 
         let mut verdict = timed.judgement.to_verdict(id, feedback);
         verdict.since = Some(timestamp(timed.clock.since()));
-        let body = serde_json::to_string(&verdict).unwrap_or_default();
+        let mut body = serde_json::to_string(&verdict).unwrap_or_default();
+        body.shrink_to_fit();
         let clock = serde_json::to_string(&timed.clock).unwrap_or_default();
         let digest = Digest::EMPTY.with(&body).with(&clock).0;
         if before.is_none_or(|(stored, _)| stored != digest) {
@@ -329,6 +334,18 @@ impl<'a> Ledger<'a> {
         }
 
         self.wake_at = self.wake_at.into_iter().chain(timed.wake_at).min();
+        let waiting = timed.wake_at.map(|at| Box::new((at, verdict.feedback)));
+        let entries = &mut self.fields[field].entries;
+        self.held.1 += bytes;
+        if let Ok(entry) = place.map(|at| &mut entries[at])
+            && (&entry.judgement, &entry.clock, &*entry.images)
+                == (&timed.judgement, &timed.clock, &images)
+        {
+            self.held.1 -= entry.bytes;
+            (entry.digest, entry.bytes, entry.waiting) = (digest, bytes, waiting);
+            return;
+        }
+        self.touched.insert(self.plan.fields[field].addon);
         let entry = Entry {
             id: self.shared.ids.share(Arc::new(verdict.id)),
             judgement: timed.judgement,
@@ -336,10 +353,8 @@ impl<'a> Ledger<'a> {
             digest,
             bytes,
             images: self.shared.images.share(Arc::new(images)),
-            waiting: timed.wake_at.map(|at| Box::new((at, verdict.feedback))),
+            waiting,
         };
-        let entries = &mut self.fields[field].entries;
-        self.held.1 += bytes;
         match place {
             Ok(at) => self.held.1 -= std::mem::replace(&mut entries[at], entry).bytes,
             Err(at) => {
@@ -372,6 +387,7 @@ impl<'a> Ledger<'a> {
     }
 
     fn forget(&mut self, field: usize, entry: &Entry) {
+        self.touched.insert(self.plan.fields[field].addon);
         self.held = (self.held.0 - 1, self.held.1 - entry.bytes);
         self.report
             .resources

@@ -4,6 +4,7 @@ mod enrolment;
 mod ledger;
 mod server;
 mod session;
+mod threads;
 mod unseen;
 
 use std::{
@@ -15,6 +16,7 @@ use std::{
 };
 
 pub use server::serve;
+pub use threads::Threads;
 use tokio::sync::{Notify, Semaphore};
 use vitals_common::{Millis, verdict::ResourceId};
 

@@ -93,7 +93,7 @@ pub async fn query_gate(
             .iter()
             .map(|cluster| (cluster.cluster.as_str(), addon.as_str()))
             .collect();
-        let stored = hub.store.read().await?.verdicts(&pairs).await?;
+        let stored = hub.verdicts(&pairs).await?;
         let fleet = hub.mirror.read();
         for ((name, _), stored) in stored {
             // The state is the one that was read with the feedback, so the two are of one moment.

@@ -27,12 +27,7 @@ pub async fn get_verdict(
     State(hub): Hub,
     Path((addon, cluster)): Path<(String, String)>,
 ) -> Result<Json<Verdict>> {
-    let stored = hub
-        .store
-        .read()
-        .await?
-        .verdicts(&[(&cluster, &addon)])
-        .await?;
+    let stored = hub.verdicts(&[(&cluster, &addon)]).await?;
     let stored = stored.into_values().next().unwrap_or_default();
     Ok(Json(present(&hub.mirror.read(), &cluster, &addon, stored)?))
 }
@@ -54,7 +49,7 @@ pub async fn list_cluster_addons(
         .iter()
         .map(|addon| (cluster.as_str(), &**addon))
         .collect();
-    let mut stored = hub.store.read().await?.verdicts(&pairs).await?;
+    let mut stored = hub.verdicts(&pairs).await?;
     let fleet = hub.mirror.read();
     let verdicts = addons.iter().filter_map(|addon| {
         let stored = stored

@@ -20,6 +20,12 @@ pub fn describe(hub: &Context, scrape: &mut Scrape) {
     scrape
         .gauge("hub_write_backlog", "Changes that wait to be written")
         .is(hub.writer.backlog() as f64);
+    scrape
+        .gauge(
+            "hub_deferred_bytes",
+            "Feedback that altered no verdict, and waits to be written",
+        )
+        .is(hub.writer.deferred_bytes() as f64);
     for (name, help, counter) in [
         ("hub_messages", "Messages from agents", &load.messages),
         ("hub_changes", "Resources written or deleted", &load.changes),

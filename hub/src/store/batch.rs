@@ -1,7 +1,7 @@
 //! Writes what many sessions have to say in one transaction.
 
 use std::{
-    collections::{BTreeMap, HashMap, hash_map::Entry},
+    collections::{BTreeMap, HashMap, HashSet, hash_map::Entry},
     sync::Arc,
     time::Duration,
 };
@@ -39,6 +39,8 @@ pub enum Op {
         lease: i64,
     },
     Report(Report),
+    /// Changes nothing, and is answered once the cluster's deferred values are written.
+    Flush,
     /// The cluster was last heard at `since`. With `closed`, its session is over.
     Unheard {
         since: Millis,
@@ -66,6 +68,8 @@ pub type ResourceKey = (Arc<str>, String);
 pub struct Report {
     /// It is a snapshot: it has every addon, and makes the cluster live.
     pub whole: bool,
+    /// It alters feedback, and no verdict or clock.
+    pub values_only: bool,
     pub states: Vec<Judged>,
     /// `None` deletes.
     pub resources: BTreeMap<ResourceKey, Option<ResourceRow>>,
@@ -99,7 +103,15 @@ impl Change {
         match &self.op {
             Op::Report(report) => 1 + report.states.len() + report.resources.len(),
             Op::CutOff { .. } | Op::Expire { .. } | Op::Retire { .. } => 20,
-            Op::Open { .. } | Op::Unheard { .. } => 1,
+            Op::Open { .. } | Op::Flush | Op::Unheard { .. } => 1,
+        }
+    }
+
+    /// Most changes need only their cluster's epoch.
+    fn edits_record(&self) -> bool {
+        match &self.op {
+            Op::Report(report) => report.whole || report.refreshed != 0,
+            op => !matches!(op, Op::Flush),
         }
     }
 }
@@ -108,8 +120,10 @@ struct Batch {
     seq: i64,
     now: Millis,
     moment: Moment,
-    /// Most changes need only the epoch, so a record is parsed when it is first edited.
+    /// The records that are to be edited.
     stored: HashMap<String, Row>,
+    /// The clusters and epochs of the other changes, where the store has another epoch.
+    outdated: HashSet<(String, i64)>,
     edited: HashMap<Arc<str>, ClusterRecord>,
     states: StateChanges,
     upserts: Vec<Vec<Arg>>,
@@ -172,13 +186,17 @@ impl Batch {
                     pairs.extend(report.states.iter().map(|s| (&**cluster, &*s.addon)))
                 }
                 Op::CutOff { .. } | Op::Expire { .. } | Op::Retire { .. } => whole.push(&**cluster),
-                Op::Open { .. } | Op::Unheard { .. } => {}
+                Op::Open { .. } | Op::Flush | Op::Unheard { .. } => {}
             }
-            reads_leases |= !matches!(op, Op::Report(_) | Op::Unheard { .. });
+            reads_leases |= !matches!(op, Op::Report(_) | Op::Flush | Op::Unheard { .. });
         }
-        let mut stored = HashMap::with_capacity(changes.len());
+        let (editing, others): (Vec<_>, Vec<_>) = changes.iter().partition(|c| c.edits_record());
+        let outdated = tx
+            .outdated_epochs(others.iter().map(|change| (&*change.cluster, change.epoch)))
+            .await?;
+        let mut stored = HashMap::with_capacity(editing.len());
         for row in tx
-            .cluster_rows(changes.iter().map(|change| &*change.cluster))
+            .cluster_rows(editing.iter().map(|change| &*change.cluster))
             .await?
         {
             stored.insert(row.text(0)?.to_owned(), row);
@@ -192,6 +210,7 @@ impl Batch {
                 Moment::default()
             },
             stored,
+            outdated,
             edited: HashMap::new(),
             states: StateChanges::load(tx, &whole, &pairs).await?,
             upserts: Vec::new(),
@@ -200,7 +219,28 @@ impl Batch {
         })
     }
 
-    fn apply(&mut self, Change { cluster, epoch, op }: &Change) -> Result<Outcome, StoreError> {
+    fn apply(&mut self, change: &Change) -> Result<Outcome, StoreError> {
+        if change.edits_record() {
+            return self.edit_record(change);
+        }
+        let Change { cluster, epoch, op } = change;
+        let outdated = match self.edited.get(cluster) {
+            Some(record) => record.epoch != *epoch,
+            None => self.outdated.contains(&(cluster.to_string(), *epoch)),
+        };
+        if outdated {
+            return Ok(Outcome::Superseded);
+        }
+        if let Op::Report(report) = op {
+            self.report(cluster, report);
+        }
+        Ok(Outcome::Done { epoch: *epoch })
+    }
+
+    fn edit_record(
+        &mut self,
+        Change { cluster, epoch, op }: &Change,
+    ) -> Result<Outcome, StoreError> {
         let opens = matches!(op, Op::Open { .. });
         let Some(stored) = self.stored.get(&**cluster) else {
             return Ok(if opens {
@@ -215,13 +255,6 @@ impl Batch {
             .map_or(stored.int(1), |record| Ok(record.epoch))?;
         if !opens && current != *epoch {
             return Ok(Outcome::Superseded);
-        }
-        if let Op::Report(report) = op
-            && !report.whole
-            && report.refreshed == 0
-        {
-            self.report(cluster, report);
-            return Ok(Outcome::Done { epoch: current });
         }
         let record = match self.edited.entry(cluster.clone()) {
             Entry::Occupied(entry) => entry.into_mut(),
@@ -259,6 +292,7 @@ impl Batch {
                 }
                 self.report(cluster, report);
             }
+            Op::Flush => {}
             Op::Unheard { since, why, closed } => {
                 record.unheard(*since, why);
                 if *closed {

@@ -1,5 +1,7 @@
 //! A cluster's definition, identity and stream.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use vitals_common::{
     Millis, api::Source, definition::ClusterSpec, selector::Labels, staleness::Link,
@@ -116,6 +118,19 @@ impl Conn {
             names,
         )
         .await
+    }
+
+    /// Those of `claims` whose cluster has another epoch, or is gone. It seldom gives a row,
+    /// which is what makes it cheap.
+    pub(super) async fn outdated_epochs<'a>(
+        &mut self,
+        claims: impl Iterator<Item = (&'a str, i64)>,
+    ) -> Result<HashSet<(String, i64)>, StoreError> {
+        let select = "SELECT column1, column2 FROM (VALUES {rows}) AS claims WHERE NOT EXISTS \
+             (SELECT 1 FROM clusters WHERE name = column1 AND epoch = column2)";
+        let claims = claims.map(|(name, epoch)| args![name, epoch]).collect();
+        let claim = |row: &Row| Ok((row.text(0)?.to_owned(), row.int(1)?));
+        self.bulk(select, claims).await?.iter().map(claim).collect()
     }
 
     pub async fn clusters_after(&mut self, seq: i64) -> Result<Vec<ClusterRecord>, StoreError> {

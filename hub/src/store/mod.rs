@@ -132,6 +132,11 @@ impl Store {
         })
     }
 
+    /// Whether other hubs may read it.
+    pub fn is_shared(&self) -> bool {
+        self.engine == Engine::Postgres
+    }
+
     pub async fn read(&self) -> Result<Conn, StoreError> {
         Conn::acquire(&self.readers, self.engine).await
     }

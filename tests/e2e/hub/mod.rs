@@ -1,6 +1,7 @@
 //! The hub and its store, driven by simulated agents.
 
 mod backup;
+mod busy;
 mod limits;
 mod operators;
 mod sessions;

@@ -206,13 +206,14 @@ impl Session<'_> {
 
 /// Gives the cluster's epoch.
 async fn write(hub: &Context, cluster: &Arc<str>, epoch: i64, op: Op) -> Result<i64, Status> {
-    match Box::pin(hub.writer.write(Change {
+    let Some(change) = hub.writer.defer(Change {
         cluster: cluster.clone(),
         epoch,
         op,
-    }))
-    .await
-    {
+    }) else {
+        return Ok(epoch);
+    };
+    match Box::pin(hub.writer.write(change)).await {
         Ok(Outcome::Done { epoch }) => Ok(epoch),
         Ok(Outcome::Superseded) => Err(superseded()),
         Ok(Outcome::Refused(why)) => Err(Status::permission_denied(why)),

@@ -1,6 +1,8 @@
 //! The one queue from a hub's sessions to the store. The hub's lease is renewed by the same
 //! transactions, so a hub that cannot write its verdicts cannot keep them fresh either.
 
+mod deferred;
+
 use std::{
     sync::{
         Mutex,
@@ -9,9 +11,10 @@ use std::{
     time::Duration,
 };
 
+use futures::future::join_all;
 use tokio::{
     sync::{Notify, mpsc, oneshot},
-    time::{Instant, sleep, sleep_until},
+    time::{Instant, sleep, sleep_until, timeout},
 };
 use tokio_util::sync::CancellationToken;
 use vitals_common::{
@@ -19,6 +22,7 @@ use vitals_common::{
     staleness::{millis, silence_limit},
 };
 
+use self::deferred::Deferred;
 use crate::{
     load::Load,
     lock,
@@ -36,6 +40,8 @@ const BUSY_PERIOD: Duration = Duration::from_millis(25);
 /// The hub is busy once this many batches in a row came that close together.
 const BUSY_AFTER: u32 = 16;
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
+/// While values are deferred, the longest time between batches.
+const DEFERRED_PERIOD: Duration = Duration::from_millis(50);
 
 /// One lease of a hub. A hub that fails to write gives it up, with every session under it.
 #[derive(Clone)]
@@ -56,7 +62,8 @@ pub struct Job {
 
 struct Batch {
     changes: Vec<Change>,
-    replies: Vec<oneshot::Sender<Outcome>>,
+    /// One for each change. Nobody waits for one that was deferred.
+    replies: Vec<Option<oneshot::Sender<Outcome>>>,
     /// Whatever was heard before this is in the batch, or in an earlier one.
     complete_to: Instant,
 }
@@ -64,6 +71,7 @@ struct Batch {
 pub struct Writer {
     store: Store,
     queue: mpsc::Sender<Job>,
+    deferred: Mutex<Deferred>,
     term: Mutex<Term>,
     /// Rings after a commit that readers should hear of.
     pub committed: Notify,
@@ -89,6 +97,7 @@ impl Writer {
         let writer = Self {
             store,
             queue,
+            deferred: Mutex::new(Deferred::new(started.into_std())),
             term: Mutex::new(Term {
                 lease,
                 over: CancellationToken::new(),
@@ -116,6 +125,34 @@ impl Writer {
         QUEUE_LENGTH - self.queue.capacity()
     }
 
+    pub fn deferred_bytes(&self) -> usize {
+        lock(&self.deferred).bytes()
+    }
+
+    /// Writes what is deferred of these clusters, for a reader of their feedback.
+    pub async fn flush(&self, clusters: impl Iterator<Item = &str>) {
+        let flush = |cluster: &str| {
+            let epoch = lock(&self.deferred).epoch_of(cluster)?;
+            Some(self.write(Change {
+                cluster: cluster.into(),
+                epoch,
+                op: Op::Flush,
+            }))
+        };
+        let flushing = join_all(clusters.filter_map(flush));
+        // If it fails or takes longer, the lease ends, which tells the reader as much.
+        let _ = timeout(self.lease_lifetime, flushing).await;
+    }
+
+    /// Gives `change` back, unless it can be written later. Nothing can where other hubs read,
+    /// since they could not ask for it.
+    pub fn defer(&self, change: Change) -> Option<Change> {
+        match self.store.is_shared() {
+            true => Some(change),
+            false => lock(&self.deferred).offer(change, std::time::Instant::now()),
+        }
+    }
+
     pub async fn write(&self, change: Change) -> Result<Outcome, CannotWrite> {
         let (reply, outcome) = oneshot::channel();
         self.queue
@@ -134,11 +171,15 @@ impl Writer {
         let renew_every = (self.lease_lifetime / 5).min(Duration::from_secs(1));
         let (mut renewed, mut last_batch, mut streak) = (self.started, self.started, 0_u32);
         loop {
+            let mut due = renewed + renew_every;
+            if !lock(&self.deferred).is_empty() {
+                due = due.min(last_batch + DEFERRED_PERIOD);
+            }
             let first = tokio::select! {
                 biased;
                 () = stop.cancelled() => break,
                 job = jobs.recv() => job,
-                () = sleep_until(renewed + renew_every) => None,
+                () = sleep_until(due) => None,
             };
             if renewed.elapsed() > self.term_limit {
                 tracing::warn!("this hub's lease ran out: its agents must connect anew");
@@ -159,15 +200,18 @@ impl Writer {
                 changes,
                 replies,
                 complete_to,
-            } = gather(first, &mut jobs);
+            } = gather(first, &mut jobs, &self.deferred);
             let renew = (renewed.elapsed() >= renew_every).then_some(complete_to);
+            if changes.is_empty() && renew.is_none() {
+                continue;
+            }
             match self.commit_patiently(&changes, renew, load).await {
                 Ok(outcomes) => {
                     renewed = renew.map_or(renewed, |_| last_batch);
                     replies
                         .into_iter()
                         .zip(outcomes)
-                        .for_each(|(reply, outcome)| drop(reply.send(outcome)));
+                        .for_each(|(reply, outcome)| drop(reply.map(|to| to.send(outcome))));
                 }
                 Err(error) => {
                     tracing::error!(%error, "cannot write: every cluster of this hub is stale until it can");
@@ -283,7 +327,7 @@ impl Writer {
     }
 }
 
-fn gather(first: Option<Job>, jobs: &mut mpsc::Receiver<Job>) -> Batch {
+fn gather(first: Option<Job>, jobs: &mut mpsc::Receiver<Job>, deferred: &Mutex<Deferred>) -> Batch {
     let mut batch = Batch {
         changes: Vec::new(),
         replies: Vec::new(),
@@ -294,15 +338,27 @@ fn gather(first: Option<Job>, jobs: &mut mpsc::Receiver<Job>) -> Batch {
         .into_iter()
         .chain(std::iter::from_fn(|| jobs.try_recv().ok()))
     {
-        rows += job.change.weight();
-        batch.changes.push(job.change);
-        batch.replies.push(job.reply);
+        if let Some(earlier) = lock(deferred).make_way(&job.change) {
+            rows += batch.add(earlier, None);
+        }
+        rows += batch.add(job.change, Some(job.reply));
         if rows >= BATCH_ROWS {
             batch.complete_to = job.heard_at;
             break;
         }
     }
+    for due in lock(deferred).take_due(std::time::Instant::now()) {
+        batch.add(due, None);
+    }
     batch
+}
+
+impl Batch {
+    /// Gives the change's weight.
+    fn add(&mut self, change: Change, reply: Option<oneshot::Sender<Outcome>>) -> usize {
+        self.replies.push(reply);
+        self.changes.push_mut(change).weight()
+    }
 }
 
 #[cfg(test)]
@@ -326,9 +382,10 @@ mod tests {
             };
             assert!(queue.try_send(job).is_ok());
         }
-        assert_eq!(gather(None, &mut jobs).complete_to, long_ago);
+        let deferred = Mutex::new(Deferred::new(long_ago.into_std()));
+        assert_eq!(gather(None, &mut jobs, &deferred).complete_to, long_ago);
         let before = Instant::now();
-        let rest = gather(None, &mut jobs);
+        let rest = gather(None, &mut jobs, &deferred);
         assert!(rest.changes.len() == 1 && rest.complete_to >= before);
     }
 }
