@@ -2,8 +2,8 @@
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertificateSigningRequestParams, DistinguishedName,
-    DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose, PublicKey,
-    PublicKeyData, SerialNumber,
+    DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+    PKCS_ECDSA_P256_SHA256, PublicKey, PublicKeyData, SerialNumber,
 };
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 use time::{Duration, OffsetDateTime};
@@ -71,7 +71,7 @@ impl Holder {
 
 impl Authority {
     pub fn generate() -> Result<AuthorityPem, TrustError> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         // Each CA has its own name, so that a chain never has two issuers to choose from.
         let name = format!("Vitals CA {:.12}", sha256_hex(key.der_bytes()));
         let mut params = params(&name, OffsetDateTime::now_utc() + AUTHORITY_LIFETIME)?;
@@ -120,7 +120,7 @@ impl Authority {
         &self,
         hosts: &[String],
     ) -> Result<(Vec<CertificateDer<'static>>, PrivateKeyDer<'static>), TrustError> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let mut params = params("Vitals hub", instant(self.expires_at))?;
         params.subject_alt_names = CertificateParams::new(hosts)?.subject_alt_names;
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
@@ -130,6 +130,11 @@ impl Authority {
             PrivateKeyDer::Pkcs8(key.serialize_der().into()),
         ))
     }
+}
+
+/// After a restart a whole fleet shakes hands at once, and rcgen's default of P-384 is slow at that.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)
 }
 
 fn params(name: &str, not_after: OffsetDateTime) -> Result<CertificateParams, TrustError> {
@@ -187,6 +192,15 @@ mod tests {
         );
         let (_, certificate) = X509Certificate::from_der(&der).unwrap();
         assert!(!certificate.is_ca() && certificate.subject_alternative_name().unwrap().is_none());
+    }
+
+    #[test]
+    fn the_authority_and_the_hub_have_keys_on_p256() {
+        let authority = Authority::load(&Authority::generate().unwrap()).unwrap();
+        let (_, hub) = authority.certify_hub(&["hub.example".to_owned()]).unwrap();
+        for key in [authority.issuer.key(), &KeyPair::try_from(&hub).unwrap()] {
+            assert_eq!(key.algorithm(), &PKCS_ECDSA_P256_SHA256);
+        }
     }
 
     #[test]
