@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use jiff::Timestamp;
 use vitals_common::{
-    check::check,
+    check::check_at,
     definition::{self, Spec},
     judge::Rules,
     manifest::{self, Manifest},
@@ -21,8 +22,9 @@ Examples:
   kubectl get deploy,rs,pods -n web -o yaml | vitals check
   vitals check -f saved.yaml -o json
   vitals check -f database.yaml --rules rule.yaml      Try a HealthRule before applying it
+  vitals check -f saved.yaml --at 2027-01-05T12:00:00Z Judge it as of when it was saved
 
-Pods and ReplicaSets that come with their workload give the cause of a fault.
+Pods, ReplicaSets, Events, Nodes and EndpointSlices that come with a resource are its evidence.
 The exit code is 0 if the verdict is Healthy, and 1 if it is not.";
 
 /// Judge saved objects, with no hub
@@ -41,6 +43,9 @@ pub struct Args {
     /// HealthRules to judge by, before the built-in ones
     #[arg(long, value_name = "FILE")]
     rules: Vec<PathBuf>,
+    /// Judge as of this time, such as 2027-01-05T12:00:00Z [default: now]
+    #[arg(long, value_name = "TIME", value_parser = instant)]
+    at: Option<Timestamp>,
     #[command(flatten)]
     output: output::Args,
 }
@@ -48,12 +53,19 @@ pub struct Args {
 pub fn run(args: Args) -> Result {
     let rules = read_rules(&args.rules)?;
     let sources = input::read_all(&args.files)?;
-    let verdict = check(manifests(&sources)?, &rules).map_err(|why| about(&sources, why))?;
+    let now = args.at.unwrap_or_else(Timestamp::now).as_millisecond();
+    let verdict =
+        check_at(manifests(&sources)?, &rules, now).map_err(|why| about(&sources, why))?;
     args.output.show(&verdict, output::verdict::render)?;
     match verdict.health {
         Health::Healthy => Ok(()),
         _ => Err(Error::DoesNotHold),
     }
+}
+
+fn instant(text: &str) -> Result<Timestamp, &'static str> {
+    (text.trim().parse())
+        .map_err(|_| "write a date, a time and a zone, such as 2027-01-05T12:00:00Z")
 }
 
 fn read_rules(paths: &[PathBuf]) -> Result<Rules> {

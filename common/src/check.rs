@@ -6,11 +6,12 @@ use serde_json::Value;
 use vitals_proto::v1::{FeedbackRule, WellKnownStatus, feedback_rule::Rule};
 
 use crate::{
+    Millis,
     extract::{
         self, Extractor, KindFacts, PodFacts, ReplicaSetFacts, STATUS_CHECK_ANNOTATION,
         read::{items, str_of},
     },
-    judge::{self, Rules},
+    judge::{self, Context, Rules},
     manifest::{self, Manifest},
     text,
     verdict::{Feedback, ResourceId, Verdict},
@@ -21,10 +22,27 @@ use crate::{
 #[error("there are no objects to judge")]
 pub struct NoObjects;
 
-/// One verdict on all of `objects`.
+/// As [`check_at`] with no time, so that rules which need one say nothing.
+pub fn check(objects: Vec<Manifest>, rules: &Rules) -> Result<Verdict, NoObjects> {
+    judge_all(objects, rules, None)
+}
+
+/// One verdict on all of `objects`, as of `now`.
 ///
 /// An object that another of them owns, or a CRD that defines another, is evidence and no resource.
-pub fn check(mut objects: Vec<Manifest>, rules: &Rules) -> Result<Verdict, NoObjects> {
+pub fn check_at(objects: Vec<Manifest>, rules: &Rules, now: Millis) -> Result<Verdict, NoObjects> {
+    judge_all(objects, rules, Some(now))
+}
+
+fn judge_all(
+    mut objects: Vec<Manifest>,
+    rules: &Rules,
+    now: Option<Millis>,
+) -> Result<Verdict, NoObjects> {
+    let context = Context {
+        now,
+        ..Context::default()
+    };
     for object in &mut objects {
         extract::redact(&mut object.document.value);
     }
@@ -42,7 +60,11 @@ pub fn check(mut objects: Vec<Manifest>, rules: &Rules) -> Result<Verdict, NoObj
         let extractor = extractor.or_insert_with(|| evidence.extractor(id, rules));
         let feedback = evidence.feedback(extractor, &document.value);
         let feedback = wire::from_values(wire::to_values(&feedback));
-        judged.push((printable(id), rules.judge(id, &feedback), feedback));
+        judged.push((
+            printable(id),
+            rules.judge_in(context, id, &feedback),
+            feedback,
+        ));
     }
     if judged.is_empty() {
         return Err(NoObjects);
@@ -62,6 +84,7 @@ pub fn check(mut objects: Vec<Manifest>, rules: &Rules) -> Result<Verdict, NoObj
         stale: false,
         last_known: None,
         conditions: summary.conditions.into(),
+        warnings: summary.warnings,
         resources: resources.collect(),
     })
 }

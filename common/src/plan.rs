@@ -45,6 +45,7 @@ pub struct Field {
     pub identifier: ResourceIdentifier,
     pub rules: Vec<FeedbackRule>,
     pub optional: bool,
+    pub min_ready: Option<u32>,
     /// The addon's fields that stand for the same probe. One match among them is enough.
     pub siblings: Range<usize>,
 }
@@ -54,6 +55,7 @@ impl Field {
         ProbeField {
             identifier: Some(self.identifier.clone()),
             feedback_rules: self.rules.clone(),
+            ..ProbeField::default()
         }
     }
 }
@@ -91,6 +93,7 @@ pub fn fields(addon: &AddonSpec, labels: &Labels) -> Vec<Field> {
             identifier,
             rules: rules(probe),
             optional: probe.optional,
+            min_ready: probe.min_ready,
             siblings: siblings.clone(),
         }));
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Millis,
-    judge::{Judgement, judgement::Progress},
+    judgement::{Judgement, Progress},
     verdict::{Health, Status},
 };
 
@@ -87,7 +87,8 @@ pub struct Timed {
 
 /// Applies time to a judgement fresh from the rules.
 pub fn advance(before: Option<&Clock>, judgement: Judgement, timing: Timing, now: Millis) -> Timed {
-    let mut timers = Timers { now, wake_at: None };
+    let wake_at = judgement.detail().and_then(|detail| detail.changes_at);
+    let mut timers = Timers { now, wake_at };
     let judgement = match before {
         Some(clock) => clock.recall_failed_run(judgement),
         None => judgement,

@@ -61,6 +61,13 @@ pub struct ResourceId {
     pub name: String,
 }
 
+/// A risk, which alters no health.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+pub struct Warning {
+    pub reason: String,
+    pub message: String,
+}
+
 /// The pod behind a fault.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -91,6 +98,8 @@ pub struct ResourceVerdict {
     pub conditions: Vec<Condition>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pod: Option<FailingPod>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
     #[schema(value_type = Object)]
     pub feedback: Feedback,
 }
@@ -123,6 +132,9 @@ pub struct Verdict {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_known: Option<LastKnown>,
     pub conditions: Vec<Condition>,
+    /// One for each reason, of those that its resources have or that concern the whole addon.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
     pub resources: Vec<ResourceVerdict>,
 }
 

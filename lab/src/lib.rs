@@ -43,6 +43,7 @@ mod postgres;
 mod process;
 mod proxy;
 mod receivers;
+mod released;
 mod scratch;
 pub mod simulated;
 mod spoke;

@@ -62,7 +62,7 @@ pub fn tool(name: &str) -> Result<PathBuf> {
     find(name, &cache).with_context(|| format!("{name} is not in the package that should have it"))
 }
 
-fn cache_directory() -> Result<PathBuf> {
+pub(crate) fn cache_directory() -> Result<PathBuf> {
     let base = env::var_os("XDG_CACHE_HOME")
         .map(PathBuf::from)
         .or_else(|| Some(env::home_dir()?.join(".cache")))
@@ -149,7 +149,7 @@ fn unpack_debian(name: &str, package: &str, cache: &Path) -> Result<()> {
     Ok(())
 }
 
-fn succeed(command: &mut Command) -> Result<()> {
+pub(crate) fn succeed(command: &mut Command) -> Result<()> {
     let output = command.output()?;
     ensure!(
         output.status.success(),

@@ -15,6 +15,8 @@ pub mod feature {
     pub const KIND: &str = "kind";
     /// Evaluates `JsonPath` rules and `KindFields`.
     pub const JSON_PATH: &str = "json-path";
+    /// Adds evidence beyond status to the well-known values, under names that begin `Evidence/`.
+    pub const EVIDENCE: &str = "evidence";
     /// Every feature of this release.
-    pub const ALL: [&str; 2] = [KIND, JSON_PATH];
+    pub const ALL: [&str; 3] = [KIND, JSON_PATH, EVIDENCE];
 }

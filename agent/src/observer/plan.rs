@@ -165,7 +165,7 @@ mod tests {
                 name: name.to_string(),
                 ..ResourceIdentifier::default()
             }),
-            feedback_rules: Vec::new(),
+            ..ProbeField::default()
         });
         let set = ProbeSet {
             probes: probes.collect(),

@@ -11,7 +11,7 @@ use serde_json::Value;
 use self::words::{Tone, Words};
 use crate::{
     extract::read::{self, str_of},
-    judge::{Judgement, judgement::Progress},
+    judgement::{Judgement, Progress},
     verdict::{Feedback, Health},
     well_known::{self as name, Values},
 };

@@ -93,6 +93,9 @@ pub struct Probe {
     /// Absent is fine; present and broken is not.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
+    /// Its workloads must want pods, and have this many ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_ready: Option<u32>,
     /// Further values to report.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub feedback: Vec<FeedbackPath>,

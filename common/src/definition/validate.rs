@@ -5,10 +5,10 @@ use std::{collections::BTreeSet, time::Duration};
 use super::{AddonSpec, CLUSTER_LABEL, Definition, HealthRuleSpec, Probe, Span, Spec};
 use crate::{
     jsonpath::JsonPath,
-    limits,
+    limits, plan,
     rule::Rule,
     selector::{self, Selector},
-    text,
+    text, workload,
 };
 
 const MAX_FEEDBACK_PATHS: usize = 50;
@@ -152,7 +152,25 @@ pub(crate) fn validate_probe(probe: &Probe) -> Result<(), Fault> {
     }
     label_selector("selector", probe.selector.as_ref())?;
     label_selector("clusters", probe.clusters.as_ref())?;
+    min_ready(probe)?;
     feedback(probe)
+}
+
+fn min_ready(probe: &Probe) -> Result<(), Fault> {
+    let Some(least) = probe.min_ready else {
+        return Ok(());
+    };
+    Fault::unless(
+        least > 0,
+        "minReady",
+        "it is at least 1: leave it out for no minimum",
+    )?;
+    let has_workloads = |group: &str| workload::KINDS.iter().any(|kind| kind.group == group);
+    let counted = plan::identifiers(probe)
+        .iter()
+        .all(|id| has_workloads(&id.group));
+    let message = "only a probe of workloads, such as Deployments, has ready pods to count";
+    Fault::unless(counted, "minReady", message)
 }
 
 fn feedback(probe: &Probe) -> Result<(), Fault> {

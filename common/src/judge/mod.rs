@@ -1,29 +1,42 @@
 //! From feedback to judgements. Hubs and `vitals check` both go through here.
 
-pub(crate) mod judgement;
+mod other_kinds;
 mod runners;
 mod summary;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use judgement::Judgement;
 pub use summary::{Summary, summarise};
 use vitals_proto::v1::KindFields;
 
+use self::other_kinds::{before_rules, by_rule};
+pub use crate::judgement::Judgement;
 use crate::{
-    conventions,
+    Millis, conventions,
     definition::{Fault, HealthRuleSpec},
-    extract::{STATUS_CHECK_ANNOTATION, read},
+    extract::read,
+    judgement::unreadable,
+    moment::Moment,
     rule::{
         Rule,
         built_in::{ECOSYSTEM, KUBERNETES, Library},
     },
     verdict::{Feedback, Health, ResourceId},
-    well_known::{self as name, Values, presence},
+    well_known::{self as name, Values},
     workload::Family,
 };
 
 type Compiled = Result<Rule, Fault>;
+
+/// What a judgement depends on, beside the resource's own feedback.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Context {
+    pub now: Option<Millis>,
+    /// The probe's `minReady`.
+    pub min_ready: Option<u32>,
+    /// The agent is too old to send evidence beyond status.
+    pub lacks_evidence: bool,
+}
 
 /// Every rule that a hub judges by.
 pub struct Rules {
@@ -83,8 +96,19 @@ impl Rules {
         fields.collect()
     }
 
-    /// Judges one moment. [`crate::time::advance`] adds the clock.
+    /// Judges with no time, so that rules which need one say nothing.
     pub fn judge(&self, id: &ResourceId, feedback: &Feedback) -> Judgement {
+        self.judge_in(Context::default(), id, feedback)
+    }
+
+    /// Judges one moment. [`crate::time::advance`] adds what came before it.
+    pub fn judge_in(&self, context: Context, id: &ResourceId, feedback: &Feedback) -> Judgement {
+        let moment = Moment::new(context.now);
+        let judgement = self.by_status(id, feedback, &moment);
+        judgement.changing_at(moment.next_change())
+    }
+
+    fn by_status(&self, id: &ResourceId, feedback: &Feedback, moment: &Moment) -> Judgement {
         let family = Family::of(&id.group, &id.kind);
         let mut applied = (self.applied.get(&id.group).into_iter().flatten())
             .filter(|(kind, _)| kind.eq_ignore_ascii_case(&id.kind))
@@ -99,7 +123,7 @@ impl Rules {
         let judgement = before_rules(id, feedback).unwrap_or_else(|| {
             let by_rule = applied.map(|(_, rule)| {
                 let message = "no case of its rule matches";
-                by_rule(rule, feedback).unwrap_or_else(|| {
+                by_rule(rule, feedback, moment).unwrap_or_else(|| {
                     Judgement::new(Health::Unknown, "NoCaseMatches", message.into())
                 })
             });
@@ -108,7 +132,7 @@ impl Rules {
             worst.unwrap_or_else(|| match family {
                 Family::Job => runners::job(feedback),
                 Family::Pod => runners::pod(feedback),
-                _ => self.other_kind(id, feedback),
+                _ => other_kinds::judge(&self.libraries, id, feedback, moment),
             })
         });
         let is_exempt = family == Family::Job || id.group == "rollouts.kruise.io";
@@ -126,104 +150,10 @@ impl Rules {
             detail.no_deadline = is_exempt && !feedback.flag(name::DELETING);
         })
     }
-
-    fn other_kind(&self, id: &ResourceId, feedback: &Feedback) -> Judgement {
-        let unknown =
-            |reason, message: &str| Judgement::new(Health::Unknown, reason, message.into());
-        if let Some(why) = feedback.text(name::STATUS_CHECK_ERROR) {
-            return unknown(
-                "InvalidStatusCheck",
-                &format!("its CRD's {STATUS_CHECK_ANNOTATION}: {why}"),
-            );
-        }
-        if let Some(declared) = feedback.get(name::DECLARED_STATUS) {
-            return match declared.as_str() {
-                Some(status) => conventions::declared(&id.kind, status),
-                None => unknown("NoStatusMatches", "no status check of its CRD matches"),
-            };
-        }
-        let Some(status) = feedback.text(name::STATUS_PRESENCE) else {
-            return unreadable("its status was not reported");
-        };
-        let libraries = || self.libraries.iter();
-        let by_built_in = || {
-            let mut in_group = libraries().flat_map(|library| library.in_group(&id.group));
-            let built_in = in_group.find(|rule| rule.spec.kind.eq_ignore_ascii_case(&id.kind))?;
-            by_rule(built_in.rule(), feedback)
-        };
-        let by_conventions = || conventions::judge(&id.kind, feedback);
-        let found = by_built_in()
-            .or_else(|| conventions::suspension(feedback))
-            .or_else(by_conventions);
-        found.unwrap_or_else(|| {
-            let configures =
-                libraries().any(|library| library.is_configuration(&id.group, &id.kind));
-            if status == presence::NONE || configures {
-                Judgement::new(Health::Healthy, "Exists", "it exists".into())
-            } else if status == presence::EMPTY {
-                Judgement::new(
-                    Health::Progressing,
-                    "NoStatus",
-                    "no controller has written its status".into(),
-                )
-            } else {
-                unknown(
-                    "UnrecognisedStatus",
-                    "its status says nothing known: a HealthRule can read it",
-                )
-            }
-        })
-    }
-}
-
-/// Deletion, and a status that describes an earlier spec.
-fn before_rules(id: &ResourceId, feedback: &Feedback) -> Option<Judgement> {
-    if feedback.flag(name::DELETING) {
-        return Some(terminating());
-    }
-    let observed = feedback.number(name::OBSERVED_GENERATION)?;
-    let generation = feedback.number(name::GENERATION)?;
-    if observed >= generation || conventions::is_suspended(feedback) {
-        return None;
-    }
-    let mut message = format!("its controller has not finished with generation {generation}");
-    // Some controllers record a generation only once it has succeeded.
-    if let Some(last) =
-        conventions::judge(&id.kind, feedback).filter(|last| last.health == Health::Degraded)
-    {
-        message = format!("{message}, and last said: {}", last.message());
-    }
-    Some(Judgement::new(Health::Progressing, "NotObserved", message))
-}
-
-fn by_rule(rule: &Compiled, feedback: &Feedback) -> Option<Judgement> {
-    match rule {
-        Ok(rule) => rule.judge(feedback),
-        Err(Fault { field, message }) => {
-            let message = format!("its rule does not compile: {field}: {message}");
-            Some(Judgement::new(Health::Unknown, "RuleError", message))
-        }
-    }
 }
 
 /// The images that a workload, Job or Pod is meant to run.
 pub fn images(feedback: &Feedback) -> impl Iterator<Item = &str> {
     let images = feedback.get(name::IMAGES).map_or(&[][..], read::items);
     images.iter().filter_map(|image| image.as_str())
-}
-
-fn unreadable(why: &str) -> Judgement {
-    Judgement::new(
-        Health::Unknown,
-        "Unreadable",
-        format!("it cannot be read: {why}"),
-    )
-}
-
-fn terminating() -> Judgement {
-    Judgement::new(
-        Health::Progressing,
-        "Terminating",
-        "it is being deleted".into(),
-    )
 }

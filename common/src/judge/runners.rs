@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
-use super::{Judgement, judgement::Progress, terminating, unreadable};
 use crate::{
     extract::pod::{self, PodFault},
+    judgement::{Judgement, Progress, terminating, unreadable},
     text,
     verdict::{FailingPod, Feedback, Health},
     well_known::{self as name, Values},

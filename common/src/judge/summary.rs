@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::Judgement;
 use crate::{
+    judgement::Judgement,
     limits, text,
-    verdict::{Condition, ConditionType, Health, ResourceId, Status},
+    verdict::{Condition, ConditionType, Health, ResourceId, Status, Warning},
 };
 
 const NAMES_SHOWN: usize = 10;
@@ -18,6 +18,8 @@ pub struct Summary {
     pub conditions: [Condition; 3],
     /// What is at fault, alike across clusters: an image or a resource. Empty if Healthy.
     pub subject: String,
+    /// One for each reason.
+    pub warnings: Vec<Warning>,
 }
 
 type Judged<'a> = (&'a ResourceId, &'a Judgement);
@@ -32,6 +34,7 @@ pub fn summarise<'a>(resources: impl Iterator<Item = Judged<'a>> + Clone) -> Sum
             message: "no resource is required here, and none is present".into(),
             conditions,
             subject: String::new(),
+            warnings: Vec::new(),
         };
     };
     let subject = match worst.pod() {
@@ -45,6 +48,7 @@ pub fn summarise<'a>(resources: impl Iterator<Item = Judged<'a>> + Clone) -> Sum
         message: about(id, worst.message()),
         conditions,
         subject,
+        warnings: Vec::new(),
     }
 }
 

@@ -18,7 +18,8 @@ use crate::{
     definition::{Case, Fault, HealthRuleSpec},
     extract::read::{self, str_of},
     jsonpath::JsonPath,
-    judge::{Judgement, judgement::REASON_CHARS},
+    judgement::{Judgement, REASON_CHARS},
+    moment::Moment,
     verdict::{Feedback, Health},
 };
 
@@ -82,7 +83,7 @@ impl Rule {
     }
 
     /// `None` where no case matches.
-    pub fn judge(&self, feedback: &Feedback) -> Option<Judgement> {
+    pub fn judge(&self, feedback: &Feedback, _moment: &Moment) -> Option<Judgement> {
         let object = self.rebuild(feedback);
         let conditions = read::items(&object["status"]["conditions"]);
         let mut evaluator = Evaluator::new(&object);

@@ -162,7 +162,7 @@ impl<'a> Ledger<'a> {
                 let feedback = wire::from_values(resource.values);
                 self.put(
                     field,
-                    self.plan.rules.judge(&id, &feedback),
+                    self.judge(field, &id, &feedback, now),
                     id,
                     (feedback, bytes),
                     now,
@@ -173,12 +173,21 @@ impl<'a> Ledger<'a> {
         Ok(())
     }
 
+    fn judge(&self, field: usize, id: &ResourceId, feedback: &Feedback, now: Millis) -> Judgement {
+        let context = judge::Context {
+            now: Some(now),
+            min_ready: self.plan.fields[field].field.min_ready,
+            lacks_evidence: self.plan.lacks_evidence,
+        };
+        self.plan.rules.judge_in(context, id, feedback)
+    }
+
     /// When `wake` is next due.
     pub fn wake_at(&self) -> Option<Millis> {
         self.wake_at
     }
 
-    /// Judges anew the resources whose tolerance or deadline has run out.
+    /// Judges anew the resources whose verdict time alone may have changed.
     pub fn wake(&mut self, now: Millis) {
         let mut due = Vec::new();
         for (field, state) in self.fields.iter_mut().enumerate() {
@@ -191,7 +200,7 @@ impl<'a> Ledger<'a> {
         for (field, id, feedback) in due {
             self.put(
                 field,
-                self.plan.rules.judge(&id, &feedback.0),
+                self.judge(field, &id, &feedback.0, now),
                 id,
                 feedback,
                 now,
@@ -276,6 +285,9 @@ impl<'a> Ledger<'a> {
                 .with([condition.status as u8])
                 .with(&condition.reason)
                 .with(&condition.message);
+        }
+        for warning in &summary.warnings {
+            digest = digest.with(&warning.reason).with(&warning.message);
         }
         digest = images.iter().fold(digest, Digest::with);
         if std::mem::replace(&mut self.told[addon], digest.0) != digest.0 {

@@ -105,6 +105,7 @@ pub fn present(
         stale,
         last_known,
         conditions,
+        warnings: Vec::new(),
         resources,
     })
 }

@@ -16,7 +16,10 @@ use vitals_common::{
     text::matches_pattern,
     time::Timing,
 };
-use vitals_proto::v1::{KindFields, ProbeSet};
+use vitals_proto::{
+    feature,
+    v1::{KindFields, ProbeField, ProbeSet},
+};
 
 use crate::{digest::Digest, lock, store::definitions::DefinitionRecord};
 
@@ -50,6 +53,8 @@ pub struct Plan {
     pub fields: Vec<PlannedField>,
     /// For each probe that is sent, its index in `fields`.
     pub sent: Vec<usize>,
+    /// The agent is too old to send evidence beyond status.
+    pub lacks_evidence: bool,
     kind_fields: Vec<KindFields>,
 }
 
@@ -168,6 +173,7 @@ impl Catalog {
             addons: Vec::new(),
             fields: Vec::new(),
             sent: Vec::new(),
+            lacks_evidence: !features.contains(&feature::EVIDENCE),
             kind_fields: Vec::new(),
         };
         let mut groups = HashMap::new();
@@ -188,7 +194,10 @@ impl Plan {
             probes: self
                 .sent
                 .iter()
-                .map(|&at| self.fields[at].field.to_wire())
+                .map(|&at| ProbeField {
+                    addon: self.fields[at].addon as u32,
+                    ..self.fields[at].field.to_wire()
+                })
                 .collect(),
             kind_fields: self.kind_fields.clone(),
             heartbeat_interval_ms,

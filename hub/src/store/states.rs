@@ -9,7 +9,7 @@ use vitals_common::{
     api::Transition,
     judge::Summary,
     timestamp,
-    verdict::{Condition, ConditionType, Health, LastKnown, ResourceVerdict, Status},
+    verdict::{Condition, ConditionType, Health, LastKnown, ResourceVerdict, Status, Warning},
 };
 
 use super::{
@@ -31,6 +31,8 @@ pub struct State {
     pub statuses: [Status; 3],
     pub statuses_since: [Millis; 3],
     pub images: Arc<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warnings: Option<Arc<Vec<Warning>>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_known: Option<Box<LastKnown>>,
     /// Its latest row of history.
@@ -108,6 +110,7 @@ impl StateChanges {
             message,
             conditions,
             subject,
+            warnings,
         } = &judged.summary;
         let state = State {
             digest: judged.digest,
@@ -119,6 +122,7 @@ impl StateChanges {
             statuses: conditions.each_ref().map(|condition| condition.status),
             statuses_since: [self.now; 3],
             images: Arc::new(judged.images.clone()),
+            warnings: (!warnings.is_empty()).then(|| Arc::new(warnings.clone())),
             last_known: None,
             last_event: 0,
         };
@@ -144,6 +148,7 @@ impl StateChanges {
                 reason: CLUSTER_UNREACHABLE.into(),
                 message: message.into(),
                 subject: "".into(),
+                warnings: None,
                 since: self.now,
                 statuses: [Status::Unknown; 3],
                 statuses_since: [self.now; 3],

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use crate::{
-    limits, text,
+    Millis, limits, text,
     verdict::{
-        Condition, ConditionType, FailingPod, Feedback, Health, ResourceId, ResourceVerdict, Status,
+        Condition, ConditionType, FailingPod, Feedback, Health, ResourceId, ResourceVerdict,
+        Status, Warning,
     },
 };
 
@@ -35,6 +36,9 @@ pub(crate) struct Detail {
     pub partly_serving: bool,
     /// A CronJob with a run under way, whose status does not say how the last one ended.
     pub mid_run: bool,
+    pub warnings: Vec<Warning>,
+    /// When time alone may change what the rules say.
+    pub changes_at: Option<Millis>,
 }
 
 /// What rises while a resource gets somewhere.
@@ -94,6 +98,23 @@ impl Judgement {
         self
     }
 
+    /// Adds a risk that alters no health.
+    pub fn warned(mut self, reason: &str, message: &str) -> Self {
+        let warnings = &mut self.detail.get_or_insert_default().warnings;
+        warnings.push(Warning {
+            reason: text::plain(reason, REASON_CHARS),
+            message: text::plain(message, limits::MESSAGE_CHARS),
+        });
+        self
+    }
+
+    pub(crate) fn changing_at(mut self, time: Option<Millis>) -> Self {
+        if time.is_some() {
+            self.detail.get_or_insert_default().changes_at = time;
+        }
+        self
+    }
+
     /// The same judgement under a message that tells more.
     pub(crate) fn reworded(mut self, message: String) -> Self {
         self.message = one_line(message);
@@ -120,6 +141,10 @@ impl Judgement {
     /// Available, Ready and Deployed.
     pub fn statuses(&self) -> [Status; 3] {
         self.statuses
+    }
+
+    pub fn warnings(&self) -> &[Warning] {
+        self.detail().map_or(&[], |detail| &detail.warnings)
     }
 
     pub fn pod(&self) -> Option<&FailingPod> {
@@ -154,6 +179,7 @@ impl Judgement {
                 .map(|r#type| self.condition(r#type))
                 .into(),
             pod: self.pod().cloned(),
+            warnings: self.warnings().to_vec(),
             feedback,
         }
     }
@@ -166,4 +192,20 @@ fn one_line(message: String) -> Box<str> {
         true => message.into(),
         false => text::plain(&message, limits::MESSAGE_CHARS).into(),
     }
+}
+
+pub(crate) fn unreadable(why: &str) -> Judgement {
+    Judgement::new(
+        Health::Unknown,
+        "Unreadable",
+        format!("it cannot be read: {why}"),
+    )
+}
+
+pub(crate) fn terminating() -> Judgement {
+    Judgement::new(
+        Health::Progressing,
+        "Terminating",
+        "it is being deleted".into(),
+    )
 }
