@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Built-in kinds that people name without their group, as `kubectl` lets them.
-const IMPLIED_GROUPS: [(&str, &[&str]); 7] = [
+const IMPLIED_GROUPS: [(&str, &[&str]); 10] = [
     (
         "apps",
         &[
@@ -37,6 +37,15 @@ const IMPLIED_GROUPS: [(&str, &[&str]); 7] = [
     ("networking.k8s.io", &["ingress", "ingresses", "ing"]),
     ("apiextensions.k8s.io", &["customresourcedefinition", "crd"]),
     ("apiregistration.k8s.io", &["apiservice"]),
+    ("coordination.k8s.io", &["lease"]),
+    ("discovery.k8s.io", &["endpointslice"]),
+    (
+        "admissionregistration.k8s.io",
+        &[
+            "validatingwebhookconfiguration",
+            "mutatingwebhookconfiguration",
+        ],
+    ),
 ];
 
 /// One probe field of an addon.
@@ -201,6 +210,24 @@ mod tests {
         assert_eq!(lacking(&both[0], false, &[]), None);
         assert_eq!(lacking(&both[0], true, &[]), Some(feature::JSON_PATH));
         assert_eq!(lacking(&both[1], false, &[]), Some(feature::KIND));
+    }
+
+    #[test]
+    fn kinds_that_hold_evidence_need_no_group() {
+        for (name, group) in [
+            ("leases", "coordination.k8s.io"),
+            ("EndpointSlice", "discovery.k8s.io"),
+            (
+                "validatingwebhookconfigurations",
+                "admissionregistration.k8s.io",
+            ),
+            (
+                "MutatingWebhookConfiguration",
+                "admissionregistration.k8s.io",
+            ),
+        ] {
+            assert_eq!(implied_group(name), group);
+        }
     }
 
     #[test]
