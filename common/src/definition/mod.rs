@@ -1,9 +1,11 @@
 //! What operators write: Addons, Clusters and HealthRules.
 
+mod health_rule;
 mod parse;
 mod types;
 mod validate;
 
+pub use health_rule::{Case, HealthRuleSpec};
 pub use parse::parse;
 pub use types::*;
 pub use validate::check_name;

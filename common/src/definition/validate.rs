@@ -2,11 +2,10 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{AddonSpec, CLUSTER_LABEL, Definition, HealthRuleSpec, Probe, Span, Spec};
+use super::{AddonSpec, CLUSTER_LABEL, Definition, Probe, Span, Spec, health_rule};
 use crate::{
     jsonpath::JsonPath,
     limits, plan,
-    rule::Rule,
     selector::{self, Selector},
     text, workload,
 };
@@ -70,7 +69,7 @@ pub(crate) fn validate(definition: &Definition) -> Result<(), Fault> {
     match &definition.spec {
         Spec::Addon(spec) => addon(spec),
         Spec::Cluster(spec) => span("grace", spec.grace, 1),
-        Spec::HealthRule(spec) => health_rule(spec),
+        Spec::HealthRule(spec) => health_rule::validate(spec),
     }
     .map_err(|fault| fault.within("spec"))
 }
@@ -105,7 +104,7 @@ fn addon(spec: &AddonSpec) -> Result<(), Fault> {
     })
 }
 
-fn group(group: &str) -> Result<(), Fault> {
+pub(super) fn group(group: &str) -> Result<(), Fault> {
     let is_version = group
         .strip_prefix('v')
         .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()) && !rest.contains('.'));
@@ -116,7 +115,7 @@ fn group(group: &str) -> Result<(), Fault> {
     Fault::unless(holds, "group", message)
 }
 
-fn type_name(field: &str, name: &str) -> Result<(), Fault> {
+pub(super) fn type_name(field: &str, name: &str) -> Result<(), Fault> {
     let holds = (1..=63).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     let message = format!("`{name}` is not one {field}: a group goes in `group`");
@@ -191,10 +190,4 @@ fn feedback(probe: &Probe) -> Result<(), Fault> {
             .map_err(|why| Fault::new(format!("feedback[{index}].jsonPath"), why.to_string()))?;
     }
     Ok(())
-}
-
-fn health_rule(spec: &HealthRuleSpec) -> Result<(), Fault> {
-    group(&spec.group)?;
-    type_name("kind", &spec.kind)?;
-    Rule::compile(spec).map(drop)
 }

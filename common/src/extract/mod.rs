@@ -1,6 +1,7 @@
 //! From an object to its feedback. Agents and `vitals check` both go through here.
 
 mod evidence;
+mod other_kind;
 pub(crate) mod pod;
 pub(crate) mod read;
 mod redact;
@@ -13,19 +14,17 @@ use serde_json::Value;
 pub use status_check::STATUS_CHECK_ANNOTATION;
 use vitals_proto::v1::{FeedbackRule, KindFields, feedback_rule::Rule};
 
-use self::{read::Unreadable, status_check::StatusCheck};
+use self::{other_kind::OtherKind, read::Unreadable};
 use crate::{
     jsonpath::{self, JsonPath},
     limits, text,
     verdict::Feedback,
-    well_known::{self as name, Values, presence},
+    well_known::{self as name, Values},
     workload::Family,
 };
 
 /// Room for what [`add_evidence`] and a note of a cut may add.
 const RESERVED_BYTES: usize = 16 << 10;
-/// Timestamps that tick without a change of meaning.
-const TICKING: [&str; 3] = ["lastHeartbeatTime", "lastProbeTime", "lastUpdateTime"];
 
 /// What discovery and the CRD say of a kind.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -60,8 +59,7 @@ pub struct Extractor {
     kind: String,
     family: Family,
     well_known: bool,
-    has_status: Option<bool>,
-    status_check: Option<Result<StatusCheck, String>>,
+    other_kind: OtherKind,
     fields: Vec<Field>,
 }
 
@@ -114,8 +112,7 @@ impl Extractor {
             family,
             well_known: (rules.iter())
                 .any(|rule| matches!(rule.rule, Some(Rule::WellKnownStatus(_)))),
-            has_status: facts.has_status,
-            status_check: facts.status_check.as_deref().map(StatusCheck::parse),
+            other_kind: OtherKind::new(facts.has_status, facts.status_check.as_deref()),
             fields: fields.collect(),
         }
     }
@@ -161,31 +158,8 @@ impl Extractor {
             Family::Counted(shape) => runners::workload(shape, object, out),
             Family::Job => runners::job(object, out),
             Family::Pod => runners::pod(object, out).map(|()| false),
-            Family::Other => self.read_other_kind(object, out).map(|()| false),
+            Family::Other => self.other_kind.read(object, out).map(|()| false),
         }
-    }
-
-    fn read_other_kind(&self, object: &Value, out: &mut Feedback) -> Result<(), Unreadable> {
-        let status = &object["status"];
-        let expected = || object.get("spec").is_some() || object.get("status").is_some();
-        let presence = match status {
-            Value::Object(fields) if !fields.values().all(is_blank) => presence::PRESENT,
-            Value::Object(_) | Value::Null => match self.has_status.unwrap_or_else(expected) {
-                true => presence::EMPTY,
-                false => presence::NONE,
-            },
-            _ => return Err("status is not a mapping".into()),
-        };
-        out.set(name::STATUS_PRESENCE, presence);
-        out.set_some(name::OBSERVED_GENERATION, observed_generation(status));
-        let declared = (self.status_check.as_ref())
-            .map(|check| check.as_ref().map_err(String::clone)?.status(object));
-        match declared {
-            Some(Ok(status)) => out.set(name::DECLARED_STATUS, status),
-            Some(Err(why)) => out.set(name::STATUS_CHECK_ERROR, text::plain(&why, 400)),
-            None => {}
-        }
-        Ok(())
     }
 }
 
@@ -194,38 +168,9 @@ impl Field {
         let value = (self.path.as_ref().map_err(Clone::clone)).and_then(|path| path.value(object));
         let mut value = value.map_err(|why| format!("{}: {why}", self.name))?;
         if self.for_rules {
-            drop_ticking(&mut value);
+            other_kind::trim_for_rules(&self.name, &mut value);
         }
         Ok(value)
-    }
-}
-
-fn is_blank(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.values().all(is_blank),
-        _ => false,
-    }
-}
-
-/// The older of the status's and the `Ready` condition's. A hash in its place says nothing.
-fn observed_generation(status: &Value) -> Option<i64> {
-    let ready = read::items(&status["conditions"]).iter();
-    let ready = ready.filter(|condition| condition["type"] == "Ready");
-    (ready.chain([status]))
-        .filter_map(|holder| read::number(holder, "observedGeneration").ok()?)
-        .min()
-}
-
-fn drop_ticking(value: &mut Value) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(drop_ticking),
-        Value::Object(fields) => {
-            fields.retain(|key, _| !TICKING.contains(&key.as_str()));
-            fields.values_mut().for_each(drop_ticking);
-        }
-        _ => {}
     }
 }
 

@@ -12,8 +12,8 @@ use cel::{
 };
 
 use super::{
-    expression::{ENV, Expression, ROOTS, literal_text},
-    values::{Stop, boolean, failed, field, from_json, library_error},
+    expression::{ENV, Expression, is_type, literal_text},
+    values::{Stop, boolean, failed, field, library_error},
 };
 
 /// What one judgement may spend. A unit is about one step, or one value that is read.
@@ -30,9 +30,10 @@ pub struct Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(object: &serde_json::Value) -> Self {
+    /// The fields of `object` are the variables.
+    pub fn new(object: Value) -> Self {
         Self {
-            object: from_json(object),
+            object,
             bound: Vec::new(),
             library: Context::with_env(ENV.clone()),
             spent: 0,
@@ -86,8 +87,8 @@ impl<'a> Evaluator<'a> {
         match &node.expr {
             Expr::Ident(name) => match self.bound.iter().rfind(|(bound, _)| bound == name) {
                 Some((_, value)) => Ok(value.clone()),
-                None if ROOTS.contains(&name.as_str()) => field(&self.object, name),
-                None => self.ask_library(node),
+                None if is_type(name) => self.ask_library(node),
+                None => field(&self.object, name),
             },
             Expr::Select(select) => {
                 let parent = self.run(whole, &select.operand);

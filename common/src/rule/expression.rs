@@ -46,7 +46,8 @@ pub struct Expression {
 }
 
 impl Expression {
-    pub fn compile(source: &str) -> Result<Self, String> {
+    /// `roots` are the variables that it may read.
+    pub fn compile(source: &str, roots: &[&str]) -> Result<Self, String> {
         check_size(source)?;
         let parser = ENV.parser().max_recursion_depth(MAX_DEPTH as u16);
         let tree = parser
@@ -60,7 +61,10 @@ impl Expression {
                     text::plain(why, 200)
                 )
             })?;
-        let mut walk = Walk::default();
+        let mut walk = Walk {
+            roots,
+            ..Walk::default()
+        };
         walk.visit(&tree, 0)?;
         let Walk {
             paths, patterns, ..
@@ -115,6 +119,7 @@ fn check_size(source: &str) -> Result<(), String> {
 
 #[derive(Default)]
 struct Walk<'a> {
+    roots: &'a [&'a str],
     /// Each loop that is open binds an item and an accumulator.
     loops: Vec<[&'a str; 2]>,
     paths: BTreeSet<Path>,
@@ -132,10 +137,11 @@ impl<'a> Walk<'a> {
         }
         let children: Vec<&IdedExpr> = match &node.expr {
             Expr::Literal(_) => Vec::new(),
-            Expr::Ident(name) if self.binds(name) || text::is_listed(TYPES, name) => Vec::new(),
+            Expr::Ident(name) if self.binds(name) || is_type(name) => Vec::new(),
             Expr::Ident(name) => {
                 return Err(format!(
-                    "`{name}` is not known: begin with metadata, spec or status, and put text in quotes"
+                    "`{name}` is not known: begin with {}, and put text in quotes",
+                    one_of(self.roots)
                 ));
             }
             Expr::Select(select) => vec![&select.operand],
@@ -192,7 +198,7 @@ impl<'a> Walk<'a> {
     fn path(&self, node: &IdedExpr, depth: usize) -> Option<Path> {
         let (parent, key) = match &node.expr {
             _ if depth > MAX_DEPTH => return None,
-            Expr::Ident(name) if ROOTS.contains(&name.as_str()) && !self.binds(name) => {
+            Expr::Ident(name) if self.roots.contains(&name.as_str()) && !self.binds(name) => {
                 return Some(vec![name.clone()]);
             }
             Expr::Select(select) => (&*select.operand, select.field.as_str()),
@@ -241,6 +247,18 @@ impl<'a> Walk<'a> {
         }
         Ok(())
     }
+}
+
+/// Names the first three, which are the ones that most expressions need.
+fn one_of(roots: &[&str]) -> String {
+    match &roots[..roots.len().min(3)] {
+        [first @ .., last] if !first.is_empty() => format!("{} or {last}", first.join(", ")),
+        few => few.concat(),
+    }
+}
+
+pub fn is_type(name: &str) -> bool {
+    text::is_listed(TYPES, name)
 }
 
 pub fn literal_text(node: &IdedExpr) -> Option<&str> {

@@ -3,6 +3,7 @@
 pub(crate) mod built_in;
 mod evaluate;
 mod expression;
+pub(crate) mod predicate;
 mod values;
 
 use std::collections::BTreeSet;
@@ -11,8 +12,8 @@ use serde_json::{Value, json};
 
 use self::{
     evaluate::Evaluator,
-    expression::{Expression, Path},
-    values::Stop,
+    expression::{Expression, Path, ROOTS},
+    values::{Stop, from_json},
 };
 use crate::{
     definition::{Case, Fault, HealthRuleSpec},
@@ -86,7 +87,7 @@ impl Rule {
     pub fn judge(&self, feedback: &Feedback, _moment: &Moment) -> Option<Judgement> {
         let object = self.rebuild(feedback);
         let conditions = read::items(&object["status"]["conditions"]);
-        let mut evaluator = Evaluator::new(&object);
+        let mut evaluator = Evaluator::new(from_json(&object));
         let mut skipped = None;
         for case in &self.cases {
             let condition = match &case.condition {
@@ -213,7 +214,10 @@ fn cases(spec: &HealthRuleSpec) -> Result<Vec<(String, Case)>, Fault> {
 impl CompiledCase {
     fn new(place: &str, written: Case) -> Result<Self, Fault> {
         let compile = |field: &str, source: &Option<String>, hint: &str| {
-            let compiled = source.as_deref().map(Expression::compile).transpose();
+            let compiled = source
+                .as_deref()
+                .map(|source| Expression::compile(source, &ROOTS))
+                .transpose();
             compiled.map_err(|why| Fault::new(field, why + hint))
         };
         let when = compile("when", &written.when, "")?;
