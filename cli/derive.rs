@@ -41,7 +41,7 @@ pub struct Args {
     /// The namespace of objects that name none. Without it they are looked for in every namespace
     #[arg(short, long, value_parser = name)]
     namespace: Option<String>,
-    /// Also probe Services, ConfigMaps and Kubernetes' other own kinds, but never Secrets or RBAC
+    /// Also probe every Service, ConfigMaps and Kubernetes' other own kinds, but never Secrets or RBAC
     #[arg(long)]
     all_kinds: bool,
     /// Print a ClusterRole, which the agent's role takes in, in place of the Addon
@@ -66,6 +66,9 @@ pub fn run(args: Args) -> Result {
         false => vec![derived_addon(&args, &sources, &objects)?],
     };
     if !args.rbac {
+        if let Some(hint) = derive::operator_hint(&objects) {
+            output::note(&format!("hint: {hint}"));
+        }
         return print(&args, &addons);
     }
     let roles = addons.iter().filter_map(|addon| match &addon.spec {

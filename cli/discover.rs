@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use futures::future::join_all;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 use vitals_common::{
     api::Page,
     discover::{self, Survey},
@@ -14,7 +14,8 @@ use crate::{
     error::{Error, Result},
     flags,
     output::{self, Format},
-    runtime, survey,
+    runtime,
+    survey::{KnownCrds, Surveyor},
 };
 
 const EXAMPLES: &str = "\
@@ -23,7 +24,8 @@ Examples:
   vitals discover --all-contexts                Each addon names the clusters that have it
   vitals discover -n ingress | vitals apply -f -
 
-Workloads are grouped by Helm release, Argo CD or Flux owner, app.kubernetes.io labels, or else namespace.";
+Workloads are grouped by Helm release, Argo CD or Flux owner, app.kubernetes.io labels, or else namespace.
+Their Services, CronJobs, webhook configurations, APIServices and CRDs with conversion webhooks go with them.";
 
 /// Print an Addon for each release that is found on a cluster
 #[derive(clap::Args)]
@@ -34,7 +36,7 @@ pub struct Args {
     /// Look at every context, and not the current one alone
     #[arg(long, env = "VITALS_ALL_CONTEXTS", conflicts_with = "contexts")]
     all_contexts: bool,
-    /// Only the workloads in this namespace
+    /// Only the workloads in this namespace, and what goes with them
     #[arg(short, long, value_parser = flags::name)]
     namespace: Option<String>,
     /// How long each cluster may take, with its credential plugin
@@ -99,16 +101,18 @@ pub fn run(args: Args) -> Result {
 
 impl Args {
     async fn survey(&self, context: &Context) -> Result<Survey, String> {
-        let surveying = async {
-            let client = vitals_agent::build_client(context.config.clone()).await?;
-            survey::survey(&client, self.namespace.as_deref()).await
+        let deadline = Instant::now() + self.timeout;
+        let late = |_| format!("no answer in {}", humantime::format_duration(self.timeout));
+        let connecting = vitals_agent::build_client(context.config.clone());
+        let surveyor = Surveyor {
+            client: &timeout_at(deadline, connecting).await.map_err(late)??,
+            namespace: self.namespace.as_deref(),
         };
-        let late = |_| {
-            Err(format!(
-                "no answer in {}",
-                humantime::format_duration(self.timeout)
-            ))
-        };
-        timeout(self.timeout, surveying).await.unwrap_or_else(late)
+        let mut findings = (timeout_at(deadline, surveyor.workloads()).await).map_err(late)??;
+        (surveyor.add_rest(&mut findings, &mut KnownCrds::default(), deadline)).await;
+        for warning in findings.warnings(&context.cluster) {
+            output::note(&warning);
+        }
+        Ok(discover::survey(&findings.found, surveyor.namespace))
     }
 }

@@ -35,7 +35,7 @@ impl Catalogue {
     pub async fn add(&self, client: &Client, cluster: &str, survey: Survey) -> Result {
         let mut state = self.0.lock().await;
         let known = state.fleet.entry(cluster.to_owned()).or_default();
-        known.get_or_insert_default().extend(survey);
+        discover::merge(known.get_or_insert_default(), survey);
         let mut addons = discover::addons(&state.fleet);
         let left_out = addons.split_off(addons.len().min(limits::DEFINITIONS_PER_KIND));
         if addons == state.stored {

@@ -4,12 +4,13 @@ use std::{convert::Infallible, path::PathBuf, sync::Arc, time::Duration};
 
 use tokio::{
     sync::watch,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 use vitals_agent::IdentityStore;
 use vitals_common::{
     api::{JoinTokenRequest, JoinTokenView},
+    discover,
     join_token::JoinToken,
 };
 
@@ -19,14 +20,17 @@ use crate::{
     client::Client,
     contexts::Context,
     error::{Error, Result},
-    output, survey,
+    output,
+    survey::{KnownCrds, Surveyor},
 };
 
 /// A survey that takes this long is said to be slow, and goes on.
 const SLOW: Duration = Duration::from_secs(5);
 /// A failed survey is tried again after the first, and then ever more seldom, since each try may
-/// run a credential plugin. The second is also how soon a new workload is found.
+/// run a credential plugin. The second is also how soon a new object is found.
 const PAUSES: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(60)];
+/// How long the kinds that go with workloads may hold up a survey. The next one goes on with them.
+const REST_WITHIN: Duration = Duration::from_secs(20);
 
 pub struct Member {
     pub context: Context,
@@ -38,6 +42,14 @@ pub struct Member {
 
 /// Whether the cluster's addons are known yet, or why not.
 type Surveyed = Result<(), String>;
+
+/// What one survey leaves for the next.
+#[derive(Default)]
+struct Kept {
+    client: Option<kube::Client>,
+    crds: KnownCrds,
+    warnings: Vec<String>,
+}
 
 impl Member {
     pub async fn run(self) -> Result {
@@ -102,9 +114,9 @@ impl Member {
         catalogue: &Catalogue,
         progress: &watch::Sender<Option<Surveyed>>,
     ) -> Infallible {
-        let (mut kube, mut pause) = (None, PAUSES[0]);
+        let (mut kept, mut pause) = (Kept::default(), PAUSES[0]);
         loop {
-            let mut surveying = Box::pin(self.survey(&mut kube, catalogue));
+            let mut surveying = Box::pin(self.survey(&mut kept, catalogue));
             let surveyed = match timeout(SLOW, &mut surveying).await {
                 Ok(surveyed) => surveyed,
                 Err(_) => {
@@ -125,14 +137,26 @@ impl Member {
         }
     }
 
-    async fn survey(&self, kube: &mut Option<kube::Client>, catalogue: &Catalogue) -> Surveyed {
+    async fn survey(&self, kept: &mut Kept, catalogue: &Catalogue) -> Surveyed {
         // A client that fails is dropped, since its credentials may have expired.
-        let client = match kube.take() {
+        let client = match kept.client.take() {
             Some(client) => client,
             None => vitals_agent::build_client(self.context.config.clone()).await?,
         };
-        let survey = survey::survey(&client, None).await?;
-        *kube = Some(client);
+        let surveyor = Surveyor {
+            client: &client,
+            namespace: None,
+        };
+        let mut findings = surveyor.workloads().await?;
+        let deadline = Instant::now() + REST_WITHIN;
+        (surveyor.add_rest(&mut findings, &mut kept.crds, deadline)).await;
+        kept.client = Some(client);
+        let warnings = findings.warnings(&self.context.cluster);
+        if warnings != kept.warnings {
+            warnings.iter().for_each(|warning| output::note(warning));
+            kept.warnings = warnings;
+        }
+        let survey = discover::survey(&findings.found, None);
         let stored = catalogue
             .add(&self.client, &self.context.cluster, survey)
             .await;

@@ -1,5 +1,6 @@
 //! End-to-end tests: the `vitals` binary on real API servers. `lab/src/lib.rs` says how to write one.
 
+mod adoption;
 mod agent;
 mod alerts;
 mod commands;

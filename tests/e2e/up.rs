@@ -146,6 +146,8 @@ async fn up_finds_the_addons_and_no_context_holds_up_another() -> Result<()> {
         release("ingress"),
     )
     .await?;
+    let service = json!({"metadata": {"name": "front"}, "spec": {"type": "LoadBalancer", "selector": {"app": "loose"}, "ports": [{"port": 80}]}});
+    eu.post(&eu.path("v1", "services", ""), &service).await?;
     let reader = json!([{"apiGroups": ["", "apps", "apiextensions.k8s.io"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]);
     let read_only = eu.service_account("reader", reader).await?;
     let off = Proxy::start(&[us.plane.address()])?;
@@ -176,7 +178,7 @@ async fn up_finds_the_addons_and_no_context_holds_up_another() -> Result<()> {
     let up = Up::start(&kubeconfig, &[]).await?;
     let mut rows = [
         "off: ingress=Unknown lab=Unknown",
-        "eu: ingress=Healthy lab=Healthy",
+        "eu: ingress=Healthy lab=Progressing",
         "admin-us: ingress=Degraded",
         "silent: ingress=Unknown lab=Unknown",
         "denied: ingress=Unknown lab=Unknown",
@@ -185,6 +187,11 @@ async fn up_finds_the_addons_and_no_context_holds_up_another() -> Result<()> {
     ];
     up.await_rows(&rows).await?;
     up.process.await_log("7 clusters: ").await?;
+    up.process.await_log("eu: cronjobs.batch, ").await?;
+    let address = json!({"status": {"loadBalancer": {"ingress": [{"hostname": "front.test"}]}}});
+    eu.patch(&eu.path("v1", "services", "front/status"), &address)
+        .await?;
+    rows[1] = "eu: ingress=Healthy lab=Healthy";
     up.process.await_log("hanging is Unknown").await?;
     let says_why = |view: &ClusterView| view.status.message.contains("log in first");
     eventually(
@@ -204,7 +211,8 @@ async fn up_finds_the_addons_and_no_context_holds_up_another() -> Result<()> {
     );
     eu.delete(&eu.path("apps/v1", "daemonsets", "proxy"))
         .await?;
-    rows[1] = "eu: ingress=Missing lab=Healthy";
+    eu.delete(&eu.path("v1", "services", "front")).await?;
+    rows[1] = "eu: ingress=Missing lab=Missing";
     up.await_rows(&rows).await?;
 
     let admin: ClientConfig = serde_saphyr::from_str(&fs::read_to_string(&up.config)?)?;

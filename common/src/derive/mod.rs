@@ -1,10 +1,12 @@
 //! From rendered manifests to the Addon that watches them, and to the role that its probes need.
 
+mod hint;
 mod kinds;
 mod role;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+pub use hint::operator_hint;
 pub use role::{AGGREGATION_LABEL, cluster_role};
 use serde_json::Value;
 
@@ -13,25 +15,22 @@ use crate::{
     definition::{self, AddonSpec, Definition, Fault, FeedbackPath, Metadata, Probe, Spec},
     extract::read::{items, str_of},
     input::InputError,
-    manifest::{self, Manifest},
+    manifest::{
+        self, Manifest,
+        component::{self, Component, Role, Workloads},
+    },
     text,
     verdict::ResourceId,
     workload::{self, Family},
 };
 
-/// An object with one of these is not there for as long as the addon is.
-const PASSING: [&str; 3] = [
-    "helm.sh/hook",
-    "argocd.argoproj.io/hook",
-    "config.kubernetes.io/local-config",
-];
 const OCM_GROUP: &str = "work.open-cluster-management.io";
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options<'a> {
     /// For objects that name none.
     pub namespace: Option<&'a str>,
-    /// Probe Services, ConfigMaps and Kubernetes' other own kinds too.
+    /// Probe every Service, ConfigMaps and Kubernetes' other own kinds too.
     pub all_kinds: bool,
 }
 
@@ -45,22 +44,19 @@ pub enum Error {
     Invalid(String),
 }
 
-/// An Addon with a probe for each workload, Job and custom resource in `manifests`.
+/// An Addon with a probe for each workload, Job and custom resource in `manifests`, and for what
+/// they serve through.
 pub fn addon(name: &str, manifests: &[Manifest], options: Options) -> Result<Definition, Error> {
     let mut derivation = Derivation {
         kinds: Kinds::of(manifests),
+        serving: serving(&components(manifests, options)),
         options,
         probes: BTreeMap::new(),
     };
     for Manifest { id, document } in manifests {
-        let object = &document.value;
-        let added = match (id.group.as_str(), id.kind.as_str()) {
-            (OCM_GROUP, "ManifestWork") => derivation.add_work(&object["spec"], "spec"),
-            (OCM_GROUP, "ManifestWorkReplicaSet") => {
-                let work = &object["spec"]["manifestWorkTemplate"];
-                derivation.add_work(work, "spec.manifestWorkTemplate")
-            }
-            _ => derivation.add(id, object, false),
+        let added = match work_of(id, &document.value) {
+            Some((work, place)) => derivation.add_work(work, place),
+            None => derivation.add(id, &document.value, false),
         };
         added.map_err(|fault| document.error(&fault.field, fault.message))?;
     }
@@ -82,8 +78,67 @@ pub fn addon(name: &str, manifests: &[Manifest], options: Options) -> Result<Def
     Ok(addon)
 }
 
+/// The spec of a ManifestWork, and its path in the document.
+fn work_of<'a>(id: &ResourceId, object: &'a Value) -> Option<(&'a Value, &'static str)> {
+    match (id.group.as_str(), id.kind.as_str()) {
+        (OCM_GROUP, "ManifestWork") => Some((&object["spec"], "spec")),
+        (OCM_GROUP, "ManifestWorkReplicaSet") => Some((
+            &object["spec"]["manifestWorkTemplate"],
+            "spec.manifestWorkTemplate",
+        )),
+        _ => None,
+    }
+}
+
+/// The objects that stay on a cluster, with what a ManifestWork holds in place of itself.
+fn contents(manifests: &[Manifest]) -> Vec<(ResourceId, &Value)> {
+    let mut objects = Vec::new();
+    for Manifest { id, document } in manifests {
+        match work_of(id, &document.value) {
+            None => objects.push((id.clone(), &document.value)),
+            Some((work, _)) => objects.extend(
+                (items(&work["workload"]["manifests"]).iter())
+                    .filter_map(|object| Some((manifest::identify(object).ok()?, object))),
+            ),
+        }
+    }
+    objects.retain(|(_, object)| !component::is_passing(object));
+    objects
+}
+
+fn components(manifests: &[Manifest], options: Options) -> Vec<Component> {
+    let objects = contents(manifests).into_iter();
+    let components =
+        objects.filter_map(|(id, object)| Component::read(placed(id, options), object));
+    components.collect()
+}
+
+/// `id` in the namespace of objects that name none.
+fn placed(mut id: ResourceId, options: Options) -> ResourceId {
+    if id.namespace.is_empty() {
+        id.namespace = options.namespace.unwrap_or_default().into();
+    }
+    id
+}
+
+/// What the workloads serve through. A Service of other pods is not: monitoring charts ship
+/// several that match nothing on a managed cluster.
+fn serving(components: &[Component]) -> BTreeSet<ResourceId> {
+    let workloads = Workloads::among(components);
+    let serves = |Component { id, role }: &&Component| match role {
+        Role::Service(service) => {
+            service.is_load_balancer || !workloads.behind(&id.namespace, service).is_empty()
+        }
+        Role::Extension(_) => true,
+        Role::Workload(_) | Role::CronJob => false,
+    };
+    let serving = components.iter().filter(serves);
+    serving.map(|component| component.id.clone()).collect()
+}
+
 struct Derivation<'a> {
     kinds: Kinds,
+    serving: BTreeSet<ResourceId>,
     options: Options<'a>,
     /// By group, plural, namespace and name.
     probes: BTreeMap<[String; 4], Probe>,
@@ -95,10 +150,12 @@ impl Derivation<'_> {
         let (group, kind, metadata) = (id.group.as_str(), id.kind.as_str(), &object["metadata"]);
         let runs_pods =
             Family::of(group, kind) != Family::Other || (group, kind) == ("batch", "CronJob");
-        let wanted = runs_pods || kinds::is_custom(group) || self.options.all_kinds || asked_for;
-        let passing = PASSING
-            .iter()
-            .any(|key| !metadata["annotations"][key].is_null());
+        let wanted = runs_pods
+            || kinds::is_custom(group)
+            || self.options.all_kinds
+            || asked_for
+            || self.serving.contains(&placed(id.clone(), self.options));
+        let passing = component::is_passing(object);
         let owned = runs_pods
             && matches!(kind, "ReplicaSet" | "Pod")
             && !items(&metadata["ownerReferences"]).is_empty();

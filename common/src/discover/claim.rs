@@ -1,17 +1,21 @@
-//! Which addon a workload belongs to.
+//! Which addon an object belongs to.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Survey, names::to_name};
 use crate::{selector::Labels, verdict::ResourceId};
 
-/// What a workload's metadata says that it belongs to. The more telling is the lesser.
+/// What an object's metadata says that it belongs to. The more telling is the lesser.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Claim {
     source: Source,
     name: String,
     /// Helm lets each namespace have a release of one name. Empty for other sources.
     release_namespace: String,
+    /// The name is of what installed it, and not only of an application or a namespace.
+    names_a_release: bool,
+    /// The workload whose addon it is in, whatever the rest says.
+    workload: Option<ResourceId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,7 +35,7 @@ impl Claim {
             .and_then(|id| id.split(':').next()?.rsplit('_').next());
         let by_helm = |key| matches!(label(key), Some("Helm" | "Tiller"));
         let instance = label("app.kubernetes.io/instance");
-        let candidates = [
+        let releases = [
             // Flux prefixes the release with its target namespace, so its own name is the better.
             (Source::Helm, label("helm.toolkit.fluxcd.io/name")),
             (Source::Helm, annotation("meta.helm.sh/release-name")),
@@ -43,12 +47,16 @@ impl Claim {
                 label("release").filter(|_| by_helm("heritage")),
             ),
             (Source::Labels, instance),
+        ];
+        let applications = [
             (Source::Labels, label("app.kubernetes.io/part-of")),
             (Source::Labels, label("app.kubernetes.io/name")),
         ];
-        let (source, name) = candidates
-            .into_iter()
-            .find_map(|(source, name)| Some((source, to_name(name?)?)))
+        let named = |(source, name): (Source, Option<&str>)| Some((source, to_name(name?)?));
+        let release = releases.into_iter().find_map(named);
+        let names_a_release = release.is_some();
+        let (source, name) = release
+            .or_else(|| applications.into_iter().find_map(named))
             .unwrap_or_else(|| (Source::Namespace, namespace.to_owned()));
         let release_namespace = match source {
             Source::Helm => annotation("meta.helm.sh/release-namespace").unwrap_or(namespace),
@@ -58,18 +66,45 @@ impl Claim {
             source,
             name,
             release_namespace: release_namespace.to_owned(),
+            names_a_release,
+            workload: None,
         }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn names_a_release(&self) -> bool {
+        self.names_a_release
+    }
+
+    pub(super) fn workload(&self) -> Option<&ResourceId> {
+        self.workload.as_ref()
+    }
+
+    pub(super) fn attached_to(&self, workload: &ResourceId) -> Self {
+        Self {
+            workload: Some(workload.clone()),
+            ..self.clone()
+        }
+    }
+
+    /// Whether both name one addon.
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        let (here, there) = (&self.release_namespace, &other.release_namespace);
+        self.name == other.name && (here == there || here.is_empty() || there.is_empty())
     }
 }
 
-/// The addon of each workload, which is the same on every cluster.
+/// The addon of each object that is attached to no other, which is the same on every cluster.
 pub fn settle<'a>(surveys: &[&'a Survey]) -> BTreeMap<&'a ResourceId, String> {
     let ambiguous: BTreeSet<_> = surveys
         .iter()
         .flat_map(|survey| repeated_releases(survey))
         .collect();
     let mut claims: BTreeMap<&ResourceId, BTreeSet<(Source, String)>> = BTreeMap::new();
-    for (id, claim) in surveys.iter().copied().flatten() {
+    for (id, claim) in surveys.iter().copied().flat_map(unattached) {
         let qualified = (claim.source == Source::Helm && ambiguous.contains(&claim.name))
             .then(|| to_name(&format!("{}-{}", claim.name, claim.release_namespace)));
         let name = qualified.flatten().unwrap_or_else(|| claim.name.clone());
@@ -98,10 +133,15 @@ pub fn settle<'a>(surveys: &[&'a Survey]) -> BTreeMap<&'a ResourceId, String> {
     settled.collect()
 }
 
+fn unattached(survey: &Survey) -> impl Iterator<Item = (&ResourceId, &Claim)> {
+    survey.iter().filter(|(_, claim)| claim.workload.is_none())
+}
+
 /// The names that releases in several namespaces of one cluster have.
 fn repeated_releases(survey: &Survey) -> impl Iterator<Item = &String> {
     let mut namespaces = BTreeMap::new();
-    let releases = survey.values().filter(|claim| claim.source == Source::Helm);
+    let releases = unattached(survey).map(|(_, claim)| claim);
+    let releases = releases.filter(|claim| claim.source == Source::Helm);
     releases.filter_map(move |claim| {
         let first = *namespaces
             .entry(&claim.name)

@@ -1,5 +1,6 @@
-//! Finds the addons of a fleet from the metadata of its workloads.
+//! Finds the addons of a fleet from its workloads, and what they serve through.
 
+mod attach;
 mod claim;
 mod names;
 #[cfg(test)]
@@ -7,7 +8,11 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use self::{claim::Claim, names::cluster_names};
+pub use self::{
+    attach::{Found, merge, survey},
+    claim::Claim,
+    names::cluster_names,
+};
 use crate::{
     definition::{AddonSpec, CLUSTER_LABEL, Definition, Metadata, Probe, Spec},
     limits,
@@ -15,39 +20,39 @@ use crate::{
     verdict::ResourceId,
 };
 
-/// The workloads of one cluster, each with what it says that it belongs to.
+/// What to probe of one cluster, each with what it belongs to.
 pub type Survey = BTreeMap<ResourceId, Claim>;
 
 type Names<'a> = BTreeSet<&'a str>;
 
-/// One Addon for each release, with a probe for each of its workloads, by name so that a deleted
+/// One Addon for each release, with a probe for each of its objects, by name so that a deleted
 /// one is missed. Each applies where it was found, and on the clusters that have no survey:
 /// nothing says that it is absent there.
 pub fn addons(fleet: &BTreeMap<String, Option<Survey>>) -> Vec<Definition> {
     let everywhere: Names = fleet.keys().map(String::as_str).collect();
+    let surveys: Vec<_> = fleet.values().flatten().collect();
+    let settled = claim::settle(&surveys);
     let mut unseen = Names::new();
-    let mut found: BTreeMap<&ResourceId, Names> = BTreeMap::new();
+    let mut members: BTreeMap<String, BTreeMap<&ResourceId, Names>> = BTreeMap::new();
     for (cluster, survey) in fleet {
-        match survey {
-            None => drop(unseen.insert(cluster)),
-            Some(survey) => survey.keys().for_each(|id| {
-                found.entry(id).or_default().insert(cluster);
-            }),
+        if survey.is_none() {
+            unseen.insert(cluster);
+        }
+        for (id, claim) in survey.iter().flatten() {
+            let addon = settled.get(claim.workload().unwrap_or(id));
+            let addon = members.entry(addon.map_or(claim.name(), String::as_str).into());
+            addon.or_default().entry(id).or_default().insert(cluster);
         }
     }
-
-    let surveys: Vec<_> = fleet.values().flatten().collect();
-    let mut workloads: BTreeMap<String, Vec<(&ResourceId, Names)>> = BTreeMap::new();
-    for (id, addon) in claim::settle(&surveys) {
-        let clusters = &found[id] | &unseen;
-        workloads.entry(addon).or_default().push((id, clusters));
+    for clusters in members.values_mut().flat_map(BTreeMap::values_mut) {
+        clusters.extend(&unseen);
     }
 
-    let mut taken = workloads.keys().cloned().collect();
+    let mut taken = members.keys().cloned().collect();
     let mut addons = Vec::new();
-    for (name, workloads) in workloads {
-        let clusters: Names = workloads.iter().flat_map(|(_, on)| on).copied().collect();
-        let probes = workloads
+    for (name, members) in members {
+        let clusters: Names = members.values().flatten().copied().collect();
+        let probes = members
             .iter()
             .map(|(id, on)| probe(id, only(on, &clusters)));
         for (index, probes) in within_limits(probes).into_iter().enumerate() {
@@ -72,10 +77,11 @@ pub fn addons(fleet: &BTreeMap<String, Option<Survey>>) -> Vec<Definition> {
 }
 
 fn probe(id: &ResourceId, clusters: Option<Selector>) -> Probe {
+    let unless_empty = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
     Probe {
-        group: Some(id.group.clone()),
+        group: unless_empty(&id.group),
         resource: Some(format!("{}s", id.kind.to_lowercase())),
-        namespace: Some(id.namespace.clone()),
+        namespace: unless_empty(&id.namespace),
         name: Some(id.name.clone()),
         clusters,
         ..Probe::default()

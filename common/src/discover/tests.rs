@@ -1,5 +1,7 @@
+use serde_json::{Value, json};
+
 use super::*;
-use crate::{definition, selector::Labels};
+use crate::{definition, manifest, selector::Labels};
 
 /// Each workload is `NAMESPACE/NAME`, then its labels and, after `@`, its annotations.
 fn survey(workloads: &[impl AsRef<str>]) -> Option<Survey> {
@@ -34,7 +36,7 @@ fn found(clusters: &[(&str, Option<Survey>)]) -> Vec<String> {
     let fleet = clusters
         .iter()
         .map(|(name, survey)| ((*name).to_owned(), survey.clone()));
-    let json = serde_json::json!({"items": addons(&fleet.collect())}).to_string();
+    let json = json!({"items": addons(&fleet.collect())}).to_string();
     let on = |selector: &Option<Selector>| match selector {
         Some(selector) => format!("[{}]", selector.match_expressions[0].values.join(",")),
         None => String::new(),
@@ -143,4 +145,124 @@ fn what_is_too_much_for_one_addon_makes_several() {
         sizes,
         [("big", 500), ("big-3", 500), ("big-4", 100), ("big-2", 1)]
     );
+}
+
+/// An object named `NAMESPACE/NAME` or `NAME`, of a Helm release unless that is empty.
+fn object(api_version: &str, kind: &str, name: &str, release: &str, spec: Value) -> Value {
+    let (namespace, name) = name.split_once('/').unwrap_or(("", name));
+    let metadata = json!({"namespace": namespace, "name": name, "annotations": {"meta.helm.sh/release-name": release}});
+    json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec})
+}
+
+fn deployment(name: &str, release: &str, app: &str) -> Value {
+    let spec = json!({"template": {"metadata": {"labels": {"app": app}}}});
+    object("apps/v1", "Deployment", name, release, spec)
+}
+
+fn service(name: &str, release: &str, app: &str) -> Value {
+    let spec = json!({"selector": {"app": app}});
+    object("v1", "Service", name, release, spec)
+}
+
+/// It calls `NAMESPACE/NAME`, or else a URL.
+fn webhook(name: &str, release: &str, to: &str) -> Value {
+    let (version, kind) = (
+        "admissionregistration.k8s.io/v1",
+        "MutatingWebhookConfiguration",
+    );
+    let service =
+        (to.split_once('/')).map(|(namespace, name)| json!({"namespace": namespace, "name": name}));
+    let mut object = object(version, kind, name, release, Value::Null);
+    object["webhooks"] = json!([{"clientConfig": {"service": service}}]);
+    object
+}
+
+fn surveyed(objects: &[Value], namespace: Option<&str>) -> Survey {
+    let read = |object| Found::read(manifest::identify(object).unwrap(), object);
+    let found: Vec<_> = objects.iter().filter_map(read).collect();
+    attach::survey(&found, namespace)
+}
+
+#[test]
+fn objects_go_with_what_they_point_to_or_else_with_their_release() {
+    let balancer = json!({"type": "LoadBalancer"});
+    let mut hook = object("batch/v1", "CronJob", "x/hook", "certs", json!({}));
+    hook["metadata"]["annotations"]["helm.sh/hook"] = "test".into();
+    let api_service =
+        |name, spec| object("apiregistration.k8s.io/v1", "APIService", name, "", spec);
+    let objects = [
+        deployment("x/issuer", "certs", "issuer"),
+        deployment("y/dns", "", "dns"),
+        service("x/unlabelled", "", "issuer"),
+        service("x/matches-nothing", "certs", "etcd"),
+        service("y/in-another-namespace", "", "issuer"),
+        service("y/of-a-monitoring-chart", "metrics", "dns"),
+        object("v1", "Service", "x/front", "certs", balancer.clone()),
+        object("v1", "Service", "z/lone-front", "", balancer),
+        object("batch/v1", "CronJob", "x/renew", "certs", json!({})),
+        object("batch/v1", "CronJob", "z/nightly", "backup", json!({})),
+        hook,
+        webhook("by-service", "certs-crds", "x/unlabelled"),
+        webhook("by-release", "certs", "url"),
+        webhook("of-the-platform", "", "url"),
+        webhook("dangling", "", "gone/policy"),
+        api_service("local", json!({})),
+        api_service(
+            "aggregated",
+            json!({"service": {"namespace": "x", "name": "unlabelled"}}),
+        ),
+    ];
+    let certs = "certs: front unlabelled by-release by-service aggregated issuer renew";
+    assert_eq!(
+        found(&[("one", Some(surveyed(&objects, None)))]),
+        [
+            "backup: nightly",
+            certs,
+            "gone: dangling",
+            "y: dns",
+            "z: lone-front"
+        ]
+    );
+    let mut in_x = objects.to_vec();
+    in_x.retain(|object| matches!(object["metadata"]["namespace"].as_str(), Some("" | "x")));
+    assert_eq!(found(&[("one", Some(surveyed(&in_x, Some("x"))))]), [certs]);
+}
+
+#[test]
+fn an_object_follows_its_workload_and_renames_no_addon() {
+    let eu = [
+        deployment("x/dns", "coredns", "dns"),
+        deployment("x/a", "alpha", "a"),
+        service("x/web", "alpha", "a"),
+    ];
+    let us = [
+        deployment("x/dns", "", "dns"),
+        service("x/kube-dns", "", "dns"),
+        deployment("x/b", "beta", "b"),
+        service("x/web", "beta", "b"),
+    ];
+    assert_eq!(
+        found(&[
+            ("eu", Some(surveyed(&eu, None))),
+            ("us", Some(surveyed(&us, None)))
+        ]),
+        [
+            "alpha[eu]: web a",
+            "beta[us]: web b",
+            "coredns: kube-dns[us] dns"
+        ]
+    );
+}
+
+#[test]
+fn a_webhook_that_outlives_its_workload_stays_in_its_addon() {
+    let objects = [
+        webhook("hook", "", "x/web"),
+        service("x/web", "", "a"),
+        deployment("x/a", "policy", "a"),
+    ];
+    let mut known = surveyed(&objects[..1], None);
+    merge(&mut known, surveyed(&objects, None));
+    merge(&mut known, surveyed(&objects[..1], None));
+    assert_eq!(found(&[("one", Some(known))]), ["policy: web hook a"]);
 }

@@ -81,6 +81,90 @@ fn a_chart_gives_a_probe_for_each_workload_and_custom_resource() {
     );
 }
 
+const SERVING: &str = "
+- {apiVersion: apps/v1, kind: Deployment, metadata: {name: api}, spec: {template: {metadata: {labels: {app: api, v: 1}}}}}
+- {apiVersion: apps/v1, kind: Deployment, metadata: {name: hook, annotations: {helm.sh/hook: test}}, spec: {template: {metadata: {labels: {app: hook}}}}}
+- {apiVersion: batch/v1, kind: Job, metadata: {name: job}, spec: {template: {metadata: {labels: {app: job}}}}}
+- {apiVersion: batch/v1, kind: CronJob, metadata: {name: cron}, spec: {jobTemplate: {spec: {template: {metadata: {labels: {app: cron}}}}}}}
+- {apiVersion: v1, kind: service, metadata: {name: own, namespace: web}, spec: {selector: {app: api, v: '1'}}}
+- {apiVersion: v1, kind: Service, metadata: {name: balancer}, spec: {type: LoadBalancer}}
+- {apiVersion: v1, kind: Service, metadata: {name: of-others}, spec: {selector: {component: etcd}}}
+- {apiVersion: v1, kind: Service, metadata: {name: elsewhere, namespace: kube-system}, spec: {selector: {app: api}}}
+- {apiVersion: v1, kind: Service, metadata: {name: of-the-leader}, spec: {selector: {app: api, role: leader}}}
+- {apiVersion: v1, kind: Service, metadata: {name: of-a-hook}, spec: {selector: {app: hook}}}
+- {apiVersion: v1, kind: Service, metadata: {name: of-a-job}, spec: {selector: {app: job}}}
+- {apiVersion: v1, kind: Service, metadata: {name: of-a-cron-job}, spec: {selector: {app: cron}}}
+- {apiVersion: v1, kind: Service, metadata: {name: alias}, spec: {type: ExternalName, selector: {app: api}}}
+- {apiVersion: v1, kind: Service, metadata: {name: a-hook, annotations: {helm.sh/hook: test}}, spec: {selector: {app: api}}}
+- {apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: mutates}}
+- {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: validates}}
+- {apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: aggregated}, spec: {service: {name: own}}}
+- {apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: local}, spec: {service: null}}
+- {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: converted}, spec: {conversion: {strategy: Webhook}}}
+- {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: plain}, spec: {conversion: {strategy: None}}}
+";
+
+#[test]
+fn what_workloads_serve_through_is_probed_and_what_may_be_empty_is_not() {
+    let expected = yaml(
+        "- {kind: Service, namespace: web, name: balancer}
+- {kind: Service, namespace: web, name: own}
+- {group: admissionregistration.k8s.io, kind: MutatingWebhookConfiguration, name: mutates}
+- {group: admissionregistration.k8s.io, kind: ValidatingWebhookConfiguration, name: validates}
+- {group: apiextensions.k8s.io, kind: CustomResourceDefinition, name: converted}
+- {group: apiregistration.k8s.io, kind: APIService, name: aggregated}
+- {group: apps, resource: deployments, namespace: web, name: api}
+- {group: batch, kind: CronJob, namespace: web, name: cron}
+- {group: batch, kind: Job, namespace: web, name: job}",
+    );
+    assert_eq!(probes(SERVING, IN_WEB).as_ref(), Ok(&expected));
+    let work = json!({
+        "apiVersion": "work.open-cluster-management.io/v1", "kind": "ManifestWork",
+        "metadata": {"name": "web"}, "spec": {"workload": {"manifests": yaml(SERVING)}},
+    });
+    assert_eq!(probes(&work.to_string(), IN_WEB), Ok(expected));
+}
+
+#[test]
+fn an_operator_gets_a_hint_and_a_plain_chart_gets_none() {
+    let hint = |text: &str| derive::operator_hint(&manifest::parse("f", text).unwrap());
+    let role = |verb| {
+        format!(
+            "{{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {{name: op}},
+             rules: [{{apiGroups: [apps], resources: [statefulsets], verbs: [{verb}]}}]}}"
+        )
+    };
+    let custom = |spec| {
+        format!("{{apiVersion: a.test/v1, kind: Kafka, metadata: {{name: bus}}, spec: {spec}}}")
+    };
+    for (text, subject) in [
+        (role("create"), "Role op"),
+        (custom("{kafka: {replicas: 3}}"), "Kafka bus"),
+        (CHART.into(), "Mouse 7"),
+    ] {
+        assert!(hint(&text).unwrap().contains(subject), "{text}");
+    }
+    for text in [&role("list"), &custom("{topics: 3}"), SERVING, WORK] {
+        assert_eq!(hint(text), None, "{text}");
+    }
+}
+
+#[test]
+fn the_role_of_a_webhook_reads_its_service_and_that_of_a_workload_one_lease() {
+    let rules = |probe| {
+        let probes = [serde_json::from_value(yaml(probe)).unwrap()];
+        derive::cluster_role("web", &probes, &[])["rules"].take()
+    };
+    for probe in ["{resource: crd}", "{kind: MutatingWebhookConfiguration}"] {
+        let rules = rules(probe);
+        assert_eq!(rules[0]["resources"], json!(["services"]));
+        assert_eq!(rules[2]["resources"], json!(["endpointslices"]));
+        assert_eq!(rules[3], Value::Null);
+    }
+    let lease = &rules("{kind: Job}")[2];
+    assert_eq!(lease["resourceNames"], json!(["kube-controller-manager"]));
+}
+
 #[test]
 fn a_manifest_work_keeps_its_feedback_rules() {
     let expected = yaml(
@@ -137,9 +221,11 @@ fn the_role_reads_what_is_probed_with_its_evidence_and_never_secrets() {
         )
     });
     let expected = yaml(
-        "'': [pods, services]
+        "'': [events, nodes, pods, services]
 apps: [daemonsets, deployments, replicasets, statefulsets]
 batch: [jobs]
+coordination.k8s.io: [leases]
+discovery.k8s.io: [endpointslices]
 gateway.networking.k8s.io: [gateways]
 networking.k8s.io: [ingresses, networkpolicies]
 zoo.example.test: [mice]",

@@ -1,5 +1,7 @@
 //! Kubernetes objects in files, as `check` and `derive` take them.
 
+pub(crate) mod component;
+
 use serde_json::Value;
 
 use crate::{
@@ -10,8 +12,9 @@ use crate::{
 };
 
 /// Kinds that the code asks for by name, beside the workloads. Any letter case is taken for them.
-const NAMED_KINDS: &str = "Addon ConfigMap CronJob CustomResourceDefinition Job ManifestWork \
-    ManifestWorkReplicaSet Pod ReplicaSet Secret";
+const NAMED_KINDS: &str = "APIService Addon Certificate ConfigMap CronJob CustomResourceDefinition \
+    EndpointSlice Event Job Lease ManifestWork ManifestWorkReplicaSet MutatingWebhookConfiguration \
+    Node Pod ReplicaSet Secret Service ValidatingWebhookConfiguration";
 pub(crate) const NOT_AN_OBJECT: &str =
     "it is absent or malformed, so this is not a Kubernetes object";
 
