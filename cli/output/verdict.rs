@@ -1,6 +1,6 @@
 //! One verdict as text, for `status` and `check`.
 
-use vitals_common::verdict::{FailingPod, Health, ResourceVerdict, Verdict};
+use vitals_common::verdict::{FailingPod, Health, ResourceVerdict, Verdict, Warning};
 
 use super::{BOLD, Cell, DIM, Table, age, health_style, paint, plain};
 
@@ -15,6 +15,9 @@ pub fn render(verdict: &Verdict) -> String {
             "Last known: {}\n",
             health_and_reason(last.health, &last.reason)
         );
+    }
+    for warning in &verdict.warnings {
+        text += &format!("{}\n", warning_line(warning));
     }
 
     let mut conditions = Table::new(["CONDITION", "STATUS", "REASON", "MESSAGE"]);
@@ -72,6 +75,9 @@ fn describe(resource: &ResourceVerdict) -> String {
     if let Some(pod) = &resource.pod {
         text += &format!("  {}\n", plain(&failing_pod(pod)));
     }
+    for warning in &resource.warnings {
+        text += &format!("  {}\n", warning_line(warning));
+    }
     let values: Vec<_> = resource
         .feedback
         .iter()
@@ -81,6 +87,15 @@ fn describe(resource: &ResourceVerdict) -> String {
         text += &format!("  {}\n", paint(DIM, &values.join(" ")));
     }
     text
+}
+
+fn warning_line(Warning { reason, message }: &Warning) -> String {
+    format!(
+        "{} {}: {}",
+        paint(BOLD, "Warning"),
+        plain(reason),
+        plain(message)
+    )
 }
 
 fn failing_pod(pod: &FailingPod) -> String {

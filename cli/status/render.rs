@@ -2,7 +2,7 @@
 
 use vitals_common::{
     api::{Connection, Fleet, FleetCell, FleetCluster},
-    verdict::{Health, LastKnown},
+    verdict::{Health, LastKnown, Warning},
 };
 
 use super::{AddonAcrossFleet, ClusterWithAddons};
@@ -34,6 +34,7 @@ pub fn fleet(fleet: &Fleet) -> String {
         text += &format!("\n{}", if fits { grid } else { faults(fleet) });
     }
     text += &left_out(fleet.clusters.len(), fleet.total);
+    text += &warnings(fleet);
     let worst = fleet
         .addons
         .iter()
@@ -67,6 +68,24 @@ fn addons(fleet: &Fleet) -> Table {
         table.row([Cell::from(&addon.name), addon.counts.into()]);
     }
     table
+}
+
+fn warnings(fleet: &Fleet) -> String {
+    if fleet.addons.iter().all(|addon| addon.warnings.is_empty()) {
+        return String::new();
+    }
+    let mut table = Table::new(["ADDON", "WARNING", "CLUSTERS", "MESSAGE"]);
+    for addon in &fleet.addons {
+        for counted in &addon.warnings {
+            table.row([
+                Cell::from(&addon.name),
+                Cell::from(&counted.warning.reason),
+                counted.clusters.to_string().into(),
+                Cell::from(&counted.warning.message),
+            ]);
+        }
+    }
+    format!("\n{table}")
 }
 
 fn faults(fleet: &Fleet) -> Table {
@@ -111,7 +130,13 @@ pub(super) fn addon(view: &AddonAcrossFleet) -> String {
             item.ready.into(),
             item.deployed.into(),
             output::age(item.since).into(),
-            why(item.health, &item.reason, &item.message, &item.last_known),
+            why(
+                item.health,
+                &item.reason,
+                &item.message,
+                &item.last_known,
+                &item.warnings,
+            ),
         ]);
     }
     let (counts, left_out) = (
@@ -158,6 +183,7 @@ pub(super) fn cluster(view: &ClusterWithAddons) -> String {
             &item.reason,
             &item.message,
             &item.last_known,
+            &item.warnings,
         ));
         table.row(cells);
     }
@@ -176,9 +202,20 @@ fn verdict_table(first: &str) -> Table {
     ])
 }
 
-fn why(health: Health, reason: &str, message: &str, last_known: &Option<LastKnown>) -> Cell {
+fn why(
+    health: Health,
+    reason: &str,
+    message: &str,
+    last_known: &Option<LastKnown>,
+    warnings: &[Warning],
+) -> Cell {
     match last_known {
-        _ if health == Health::Healthy => "".into(),
+        _ if health == Health::Healthy => {
+            let lines = warnings
+                .iter()
+                .map(|Warning { reason, message }| format!("warning {reason}: {message}"));
+            lines.collect::<Vec<_>>().join("; ").into()
+        }
         Some(last) => format!("{reason}: {message} (last known: {})", last.health).into(),
         None => format!("{reason}: {message}").into(),
     }

@@ -8,13 +8,14 @@ use vitals_proto::v1::{FeedbackRule, WellKnownStatus, feedback_rule::Rule};
 use crate::{
     Millis,
     extract::{
-        self, Extractor, KindFacts, PodFacts, ReplicaSetFacts, STATUS_CHECK_ANNOTATION,
+        self, Extractor, KindFacts, STATUS_CHECK_ANNOTATION,
         read::{items, str_of},
     },
     judge::{self, Context, Rules},
     manifest::{self, Manifest},
+    saved::Saved,
     text,
-    verdict::{Feedback, ResourceId, Verdict},
+    verdict::{ResourceId, Verdict},
     wire,
 };
 
@@ -29,7 +30,8 @@ pub fn check(objects: Vec<Manifest>, rules: &Rules) -> Result<Verdict, NoObjects
 
 /// One verdict on all of `objects`, as of `now`.
 ///
-/// An object that another of them owns, or a CRD that defines another, is evidence and no resource.
+/// An object that another of them owns, a CRD that defines another, and the Events, Nodes and
+/// EndpointSlices beside what they may tell of, are evidence and no resources.
 pub fn check_at(objects: Vec<Manifest>, rules: &Rules, now: Millis) -> Result<Verdict, NoObjects> {
     judge_all(objects, rules, Some(now))
 }
@@ -47,25 +49,44 @@ fn judge_all(
         extract::redact(&mut object.document.value);
     }
     let owned = owned(&objects);
-    let evidence = Evidence::of(&objects);
+    let crds = objects.iter().filter_map(|Manifest { id, document }| {
+        Some((
+            manifest::defined_kind(id, &document.value)?,
+            &document.value,
+        ))
+    });
+    let crds: HashMap<_, _> = crds.collect();
+    let mut saved = Saved::of(&objects, now);
     let kinds: BTreeSet<_> = objects.iter().map(|object| kind_of(&object.id)).collect();
     let mut extractors = BTreeMap::new();
-    let mut judged = Vec::new();
+    let mut resources = Vec::new();
     for (Manifest { id, document }, is_owned) in objects.iter().zip(owned) {
         let defined = manifest::defined_kind(id, &document.value);
-        if is_owned || defined.is_some_and(|kind| kinds.contains(&kind) && kind != kind_of(id)) {
+        if is_owned
+            || saved.is_evidence(id)
+            || defined.is_some_and(|kind| kinds.contains(&kind) && kind != kind_of(id))
+        {
             continue;
         }
         let extractor = extractors.entry(kind_of(id));
-        let extractor = extractor.or_insert_with(|| evidence.extractor(id, rules));
-        let feedback = evidence.feedback(extractor, &document.value);
-        let feedback = wire::from_values(wire::to_values(&feedback));
-        judged.push((
+        let extractor =
+            extractor.or_insert_with(|| extractor_for(id, crds.get(&kind_of(id)).copied(), rules));
+        let extracted = extractor.extract(&document.value);
+        saved.note_resource(id, &extracted);
+        resources.push((id, extracted));
+    }
+    let judged = resources.into_iter().map(|(id, mut extracted)| {
+        if let Some(needs) = &extracted.needs {
+            needs.add_to(&mut extracted.feedback, &saved);
+        }
+        let feedback = wire::from_values(wire::to_values(&extracted.feedback));
+        (
             printable(id),
             rules.judge_in(context, id, &feedback),
             feedback,
-        ));
-    }
+        )
+    });
+    let mut judged: Vec<_> = judged.collect();
     if judged.is_empty() {
         return Err(NoObjects);
     }
@@ -84,7 +105,7 @@ fn judge_all(
         stale: false,
         last_known: None,
         conditions: summary.conditions.into(),
-        warnings: summary.warnings,
+        warnings: summary.notes.warnings,
         resources: resources.collect(),
     })
 }
@@ -144,70 +165,22 @@ fn owned(objects: &[Manifest]) -> Vec<bool> {
     owned
 }
 
-/// What an agent would learn from its other watches.
-#[derive(Default)]
-struct Evidence<'a> {
-    pods: HashMap<&'a str, Vec<PodFacts>>,
-    replica_sets: HashMap<&'a str, Vec<ReplicaSetFacts>>,
-    crds: HashMap<(&'a str, &'a str), &'a Value>,
-}
-
-impl<'a> Evidence<'a> {
-    fn of(objects: &'a [Manifest]) -> Self {
-        let mut evidence = Self::default();
-        for Manifest { id, document } in objects {
-            let (namespace, object) = (id.namespace.as_str(), &document.value);
-            match kind_of(id) {
-                ("", "Pod") => evidence
-                    .pods
-                    .entry(namespace)
-                    .or_default()
-                    .push(PodFacts::of(object)),
-                ("apps", "ReplicaSet") => {
-                    let sets = evidence.replica_sets.entry(namespace).or_default();
-                    sets.push(ReplicaSetFacts::of(object));
-                }
-                _ => evidence
-                    .crds
-                    .extend(manifest::defined_kind(id, object).map(|kind| (kind, object))),
-            }
-        }
-        evidence
-    }
-
-    fn extractor(&self, id: &ResourceId, rules: &Rules) -> Extractor {
-        let facts = self.crds.get(&kind_of(id)).map(|crd| KindFacts {
-            has_status: manifest::defines_status(crd),
-            status_check: match &crd["metadata"]["annotations"][STATUS_CHECK_ANNOTATION] {
-                Value::Null => None,
-                Value::String(annotation) => Some(annotation.clone()),
-                unquoted => Some(unquoted.to_string()),
-            },
-        });
-        let rule = Some(Rule::WellKnownStatus(WellKnownStatus {}));
-        let fields = rules.kind_fields(&id.group);
-        Extractor::new(
-            &id.group,
-            &id.kind,
-            &[FeedbackRule { rule }],
-            &fields,
-            facts.unwrap_or_default(),
-        )
-    }
-
-    fn feedback(&self, extractor: &Extractor, object: &Value) -> Feedback {
-        let mut extracted = extractor.extract(object);
-        if let Some(query) = &extracted.wants {
-            let namespace = query.namespace.as_str();
-            let pods: Vec<_> = self.pods.get(namespace).into_iter().flatten().collect();
-            let sets: Vec<_> = self
-                .replica_sets
-                .get(namespace)
-                .into_iter()
-                .flatten()
-                .collect();
-            extract::add_evidence(&mut extracted.feedback, query, Ok((&pods, &sets)));
-        }
-        extracted.feedback
-    }
+fn extractor_for(id: &ResourceId, crd: Option<&Value>, rules: &Rules) -> Extractor {
+    let facts = crd.map(|crd| KindFacts {
+        has_status: manifest::defines_status(crd),
+        status_check: match &crd["metadata"]["annotations"][STATUS_CHECK_ANNOTATION] {
+            Value::Null => None,
+            Value::String(annotation) => Some(annotation.clone()),
+            unquoted => Some(unquoted.to_string()),
+        },
+    });
+    let rule = Some(Rule::WellKnownStatus(WellKnownStatus {}));
+    let fields = rules.kind_fields(&id.group);
+    Extractor::new(
+        &id.group,
+        &id.kind,
+        &[FeedbackRule { rule }],
+        &fields,
+        facts.unwrap_or_default(),
+    )
 }

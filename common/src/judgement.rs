@@ -36,6 +36,10 @@ pub(crate) struct Detail {
     pub partly_serving: bool,
     /// A CronJob with a run under way, whose status does not say how the last one ended.
     pub mid_run: bool,
+    /// A CronJob whose run is overdue or has not started.
+    pub late: bool,
+    /// A workload that is scaled to zero, or that no node is meant to run.
+    pub wants_no_pods: bool,
     pub warnings: Vec<Warning>,
     /// When time alone may change what the rules say.
     pub changes_at: Option<Millis>,
@@ -44,6 +48,7 @@ pub(crate) struct Detail {
 /// What rises while a resource gets somewhere.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Progress {
+    /// Stands for the pod template. It is 0 where there is none.
     pub generation: i64,
     pub updated: i64,
     pub available: i64,
@@ -96,6 +101,27 @@ impl Judgement {
         let detail = self.detail.get_or_insert_default();
         (detail.progress, detail.mid_run, detail.no_deadline) = (progress, true, true);
         self
+    }
+
+    pub(crate) fn wanting_no_pods(mut self) -> Self {
+        self.detail.get_or_insert_default().wants_no_pods = true;
+        self
+    }
+
+    /// Degraded, whatever the tolerance.
+    pub(crate) fn has_lasting_fault(&self) -> bool {
+        self.health == Health::Degraded && !self.detail().is_some_and(|detail| detail.transient)
+    }
+
+    /// `fault` in its place, with its warnings and progress. One that may pass hides no lasting one.
+    pub(crate) fn overruled_by(self, fault: Self) -> Self {
+        if self.has_lasting_fault() && !fault.has_lasting_fault() {
+            return self;
+        }
+        let Detail {
+            warnings, progress, ..
+        } = self.detail.map(|detail| *detail).unwrap_or_default();
+        fault.with(|detail| (detail.warnings, detail.progress) = (warnings, progress))
     }
 
     /// Adds a risk that alters no health.

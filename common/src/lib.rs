@@ -7,6 +7,7 @@ mod conventions;
 pub mod definition;
 pub mod derive;
 pub mod discover;
+pub mod evidence;
 pub mod explain;
 pub mod extract;
 pub mod gate;
@@ -22,6 +23,7 @@ pub mod manifest;
 mod moment;
 pub mod plan;
 mod rule;
+mod saved;
 pub mod selector;
 pub mod staleness;
 pub mod text;
@@ -37,4 +39,9 @@ pub type Millis = i64;
 /// The instant that `millis` stands for. One out of range is the epoch.
 pub fn timestamp(millis: Millis) -> jiff::Timestamp {
     jiff::Timestamp::from_millisecond(millis).unwrap_or_default()
+}
+
+/// A time as Kubernetes writes it.
+pub(crate) fn parse_time(text: &str) -> Option<Millis> {
+    Some(text.parse::<jiff::Timestamp>().ok()?.as_millisecond())
 }

@@ -40,7 +40,7 @@ pub struct Clock {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 struct Unsettled {
-    /// The generation, and the highs of its updated and available counts.
+    /// The revision, and the highs of its updated and available counts.
     #[serde(rename = "m")]
     marks: (i64, i64, i64),
     #[serde(rename = "a")]
@@ -52,6 +52,9 @@ struct Unsettled {
     transient: Option<Millis>,
     #[serde(rename = "d", skip_serializing_if = "Option::is_none")]
     partly_serving: Option<Millis>,
+    /// A CronJob is late, which tells nothing of how its last run ended.
+    #[serde(rename = "l", skip_serializing_if = "std::ops::Not::not")]
+    late: bool,
 }
 
 impl Clock {
@@ -65,7 +68,7 @@ impl Clock {
         let failed = self
             .unsettled
             .as_ref()
-            .filter(|_| self.health == Health::Degraded);
+            .filter(|state| self.health == Health::Degraded && !state.late);
         match (failed, judgement.detail()) {
             (Some(failed), Some(now)) if now.mid_run && now.progress.updated <= failed.marks.1 => {
                 let message = "a run is under way, and none has succeeded since one failed";
@@ -146,6 +149,7 @@ impl Unsettled {
         timers: &mut Timers,
     ) -> Judgement {
         let detail = judgement.detail();
+        self.late = detail.is_some_and(|detail| detail.late);
         let transient = detail.is_some_and(|detail| detail.transient);
         let has_deadline = detail.is_none_or(|detail| !detail.no_deadline);
         let partly_serving = detail.is_some_and(|detail| detail.partly_serving);
@@ -179,10 +183,10 @@ impl Unsettled {
 
     /// Records the marks, and tells whether they are progress.
     fn note(&mut self, now: Progress) -> bool {
-        let (generation, updated, available) = self.marks;
-        let marks = match now.generation == generation {
+        let (revision, updated, available) = self.marks;
+        let marks = match now.generation == revision || now.generation == 0 {
             true => (
-                generation,
+                revision,
                 updated.max(now.updated),
                 available.max(now.available),
             ),

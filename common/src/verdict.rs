@@ -6,6 +6,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::text;
+
+/// The reason of every workload on a cluster whose controller manager has stopped.
+pub const CONTROLLERS_STOPPED: &str = "ControllersStopped";
+
 /// Named values of one resource. A path that is absent is `null`.
 pub type Feedback = BTreeMap<String, serde_json::Value>;
 
@@ -147,6 +152,36 @@ impl Health {
         Self::Suspended,
         Self::Healthy,
     ];
+}
+
+impl FailingPod {
+    /// With a spoke's text made safe to show.
+    pub(crate) fn printable(self) -> Self {
+        let [name, node, container, image] =
+            [self.name, self.node, self.container, self.image].map(|part| text::plain(&part, 400));
+        let exit_code = self.exit_code;
+        Self {
+            name,
+            node,
+            container,
+            image,
+            exit_code,
+        }
+    }
+
+    /// As messages name it: `pod api-1, node node-0, image api:2`.
+    pub(crate) fn place(&self) -> String {
+        let parts = [
+            ("pod", &self.name),
+            ("node", &self.node),
+            ("image", &self.image),
+        ];
+        let known = parts.iter().filter(|(_, value)| !value.is_empty());
+        let known: Vec<_> = known
+            .map(|(what, value)| format!("{what} {value}"))
+            .collect();
+        known.join(", ")
+    }
 }
 
 impl ConditionType {

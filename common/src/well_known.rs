@@ -1,5 +1,6 @@
 //! The names of the values that an agent reports without being given a path.
 
+use serde::Serialize;
 use serde_json::Value;
 
 use crate::verdict::Feedback;
@@ -80,6 +81,14 @@ pub trait Values {
         if let Some(value) = value {
             self.set(name, value);
         }
+    }
+
+    /// Sets a value that has fields of its own.
+    fn set_json(&mut self, name: &str, value: Option<impl Serialize>) {
+        self.set_some(
+            name,
+            value.and_then(|value| serde_json::to_value(value).ok()),
+        );
     }
 
     /// A flag that is false is left out, to keep feedback small.

@@ -169,6 +169,11 @@ impl<'a> Counts<'a> {
         self.updated < self.to_update() || (surges && self.existing > self.updated)
     }
 
+    /// How many pods have still to be updated, or to go.
+    pub fn distance(&self) -> i64 {
+        (self.wanted - self.updated).max(0) + (self.existing - self.wanted).max(0)
+    }
+
     pub fn all_available(&self) -> bool {
         self.ready.min(self.available) >= self.wanted && self.existing <= self.wanted
     }

@@ -103,3 +103,24 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, cluster: stuck}
             exp_annotations: {summary: "The agent of stuck is connected, but has let its certificate expire"}
+
+  - name: stopped controllers are one alert, and of warnings only a certificate's end alerts
+    interval: 1m
+    input_series:
+      - {series: 'vitals_cluster_controllers_stopped{cluster="edge"}', values: 1x70}
+      - {series: 'vitals_addon_cause_clusters{addon="web", health="Unknown", reason="ControllersStopped"}', values: 1x70}
+      - {series: 'vitals_addon_info{addon="web"}', values: 1x70}
+      - {series: 'vitals_addon_warning_clusters{addon="web", reason="CertificateExpiring"}', values: 3x70}
+      - {series: 'vitals_addon_warning_clusters{addon="dns", reason="ScaledToZero"}', values: 1x70}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: VitalsAddonUnseen}
+      - eval_time: 10m
+        alertname: VitalsControllersStopped
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: edge}
+            exp_annotations: {summary: "The controllers of cluster edge have stopped, which freezes the status of its workloads"}
+      - eval_time: 65m
+        alertname: VitalsAddonCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, addon: web}
+            exp_annotations: {summary: "A certificate of web is near its end on 3 cluster(s)"}

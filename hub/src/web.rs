@@ -29,6 +29,7 @@ const MODULES: &str = joined![
     "route.js",
     "api.js",
     "health.js",
+    "warnings.js",
     "causes.js",
     "history.js",
     "overview.js",

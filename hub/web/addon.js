@@ -8,6 +8,7 @@ import { bar, inWords, tone, total } from "./health.js";
 import { historyPanel } from "./history.js";
 import { headline, overview } from "./overview.js";
 import { addonLink, clusterLink, fleetLink } from "./route.js";
+import { countedWarning } from "./warnings.js";
 
 const CLUSTERS_SHOWN = 36;
 const CAUSES_SHOWN = 20;
@@ -39,7 +40,11 @@ export function addonView(addon) {
         runbook && [" · ", runbookLink(runbook)],
       ];
       draw(head, overview(fleet, addon, note, { ...filters, addon }));
-      draw(causes, h("h2", {}, "Causes"), causeList(explanation, filters));
+      const warnings = fleet.addons[0]?.warnings;
+      draw(causes,
+        h("h2", {}, "Causes"), causeList(explanation, filters),
+        warnings && [h("h2", {}, "Warnings"), h("div", { class: "card stack" }, warnings.map(countedWarning))],
+      );
       draw(spread, h("h2", {}, "Versions"), versions(explanation.versions, fleet), h("h2", {}, "Clusters"), clusters(addon, fleet, filters));
       past.refresh({ addon, since: query.since, link: (since) => addonLink(addon, { ...query, since }) }, signal);
     },

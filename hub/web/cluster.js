@@ -7,6 +7,7 @@ import { labelPairs } from "./grid-rows.js";
 import { CONNECTIONS, badge, tone, worstFirst } from "./health.js";
 import { historyPanel } from "./history.js";
 import { addonLink, clusterLink, fleetLink } from "./route.js";
+import { warningLine } from "./warnings.js";
 
 const RESOURCES_SHOWN = 200;
 
@@ -77,6 +78,7 @@ function addonCard(cluster, verdict, open) {
     h("div", { class: "stack" },
       verdict.message !== shown[0]?.message && h("p", { class: "message" }, verdict.message),
       lastKnown && h("p", {}, "Last known: ", badge(lastKnown.health, true), ` ${lastKnown.health === "Healthy" ? "" : lastKnown.reason}`),
+      verdict.warnings?.map((warning) => warningLine(warning)),
       shown.map((resource) => resourceCard(resource, resource === shown[0] || resources.length <= 3)),
       resources.length > shown.length && h("p", { class: "quiet" }, `And ${plural(resources.length - shown.length, "more resource")}, none worse than these.`),
       h("p", { class: "tags" },
@@ -92,11 +94,12 @@ function addonCard(cluster, verdict, open) {
  * @param {Child} name
  * @param {Child} extra
  */
-function summary({ health, stale, reason, since }, name, extra) {
+function summary({ health, stale, reason, since, warnings }, name, extra) {
   return h("summary", { class: "line" },
     name,
     badge(health, stale),
     health !== "Healthy" && h("span", { class: "reason", ...tone(health) }, reason),
+    warnings?.map((warning) => h("span", { class: "warning marked", title: warning.message }, warning.reason)),
     h("span", { class: "quiet end" }, since && lasted(since)),
     extra,
   );
@@ -124,6 +127,7 @@ function resourceCard(resource, open) {
     summary(resource, h("span", {}, h("span", { class: "quiet" }, `${kind} `), h("b", {}, path)), null),
     h("div", { class: "stack" },
       resource.message && h("p", { class: "message" }, resource.message),
+      resource.warnings?.map((warning) => warningLine(warning)),
       pod && values("pod", { "Failing pod": pod.name, Node: pod.node, Container: pod.container, Image: pod.image, "Exit code": pod.exitCode }),
       values("feedback", feedback),
     ),

@@ -57,10 +57,10 @@ export function clusterRow(cluster, row, addons, cursor) {
  */
 function gridCell(cell, addon, cluster) {
   if (!cell) return h("span", { class: "cell absent", role: "gridcell", title: `${addon} does not apply to ${cluster}` });
-  const { health, reason, stale } = cell;
+  const { health, reason, stale, warningReasons = [] } = cell;
   const why = health === "Healthy" ? "" : reason;
-  const title = `${addon} on ${cluster}: ${[health, why, stale && "stale"].filter(Boolean).join(", ")}`;
-  return h("a", { class: "cell marked", role: "gridcell", tabindex: -1, href: clusterLink(cluster, { addon }), title, "aria-label": title, ...tone(health, stale) },
+  const title = `${addon} on ${cluster}: ${[health, why, stale && "stale", ...warningReasons.map((each) => `warning ${each}`)].filter(Boolean).join(", ")}`;
+  return h("a", { class: warningReasons.length > 0 ? "cell marked warned" : "cell marked", role: "gridcell", tabindex: -1, href: clusterLink(cluster, { addon }), title, "aria-label": title, ...tone(health, stale) },
     h("span", { class: "clipped" }, `${why || health}${stale && health !== "Unknown" ? ", stale" : ""}`),
   );
 }

@@ -17,9 +17,11 @@ interface Fleet {
   total: number;
   clusters: FleetCluster[];
 }
-interface FleetAddon { name: string; counts: Counts }
+interface FleetAddon { name: string; counts: Counts; warnings?: WarningCount[] }
 interface FleetCluster { name: string; labels: Labels; connection: Connection; health: Health; cells: (FleetCell | null)[] }
-interface FleetCell { health: Health; reason: string; stale: boolean }
+interface FleetCell { health: Health; reason: string; stale: boolean; warningReasons?: string[] }
+interface Warning { reason: string; message: string }
+interface WarningCount extends Warning { clusters: number }
 
 interface ClusterView {
   metadata: { name: string; labels?: Labels };
@@ -35,7 +37,7 @@ interface ClusterView {
 }
 
 interface Condition { type: string; status: Status; message?: string }
-interface Judged { health: Health; reason: string; message: string; since?: string; stale: boolean; conditions: Condition[] }
+interface Judged { health: Health; reason: string; message: string; since?: string; stale: boolean; conditions: Condition[]; warnings?: Warning[] }
 interface Verdict extends Judged { addon: string; lastKnown?: { health: Health; reason: string }; resources: ResourceVerdict[] }
 interface ResourceVerdict extends Judged { group: string; kind: string; namespace: string; name: string; pod?: FailingPod; feedback: Record<string, unknown> }
 interface FailingPod { name: string; node?: string; container?: string; image?: string; exitCode?: number }

@@ -17,7 +17,7 @@ use serde_json::json;
 use crate::{Port, Process, kubelet::Kubelet, random_word, scratch, tool};
 
 /// Those that workloads need. The node controllers would evict every pod, since no node has a heartbeat.
-const CONTROLLERS: &str = "deployment,replicaset,daemonset,statefulset,job,cronjob,ttl-after-finished,\
+const CONTROLLERS: &str = "deployment,replicaset,daemonset,statefulset,job,cronjob,endpointslice,ttl-after-finished,\
 garbagecollector,namespace,resourcequota,disruption,clusterrole-aggregation,persistentvolume-binder,pvc-protection";
 
 /// The processes behind a [`crate::Spoke`].
@@ -85,6 +85,18 @@ impl ControlPlane {
             kubeconfig,
             ports,
         })
+    }
+
+    /// Starts a controller manager that contends for its Lease, and leaves the work to the lab's own.
+    pub fn controller_manager_candidate(&self) -> Result<Process> {
+        let mut command = Command::new(tool("kube-controller-manager")?);
+        let arguments = "--secure-port=0 --controllers=ttl-after-finished --leader-elect-lease-duration=8s \
+                         --leader-elect-renew-deadline=7s --leader-elect-retry-period=1s";
+        command
+            .arg("--kubeconfig")
+            .arg(&self.kubeconfig)
+            .args(arguments.split_whitespace());
+        Process::spawn("kube-controller-manager", command)
     }
 
     /// Where the API server listens.

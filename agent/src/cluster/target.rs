@@ -14,7 +14,11 @@ pub struct Target {
     /// Empty for all.
     pub namespace: String,
     pub label_selector: String,
+    /// For a target with no `name`.
+    pub field_selector: &'static str,
     pub name: Option<String>,
+    /// It tells of probed resources, and no probe depends on it alone.
+    pub is_evidence: bool,
     /// Only that an object changed is of interest: not its content, nor what exists already.
     pub changes_only: bool,
 }
@@ -64,7 +68,10 @@ impl Target {
     }
 
     pub(super) fn fields(&self) -> Option<String> {
-        let name = self.name.as_ref()?.replace('\\', r"\\");
+        let Some(name) = &self.name else {
+            return Some(self.field_selector.into()).filter(|fields: &String| !fields.is_empty());
+        };
+        let name = name.replace('\\', r"\\");
         let name = name.replace(',', r"\,").replace('=', r"\=");
         Some(format!("metadata.name={name}"))
     }

@@ -12,6 +12,7 @@ use kube::{
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout_at};
+use vitals_proto::v1::Outcome;
 
 use super::{
     Api, ApiError, Fault, Target,
@@ -144,6 +145,12 @@ pub async fn follow<F: Follower>(api: &Api, target: &Target, follower: &F) -> In
             Err(Failure::Request(verb, error)) => {
                 let fault = Fault::of(&format!("{verb} {}", target.describe()), &error);
                 match api.cluster_uid().await {
+                    // An older role refuses these for good, and each refusal is a line in an audit log.
+                    Ok(_) if target.is_evidence && fault.outcome == Outcome::Forbidden => {
+                        follower.update(Update::Failed(fault)).await;
+                        sleep(api.interval() * 4).await;
+                        continue;
+                    }
                     Ok(_) => Update::Failed(fault),
                     Err(lost) => Update::ApiLost(lost.to_string()),
                 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use prost::Message;
 use serde_json::Value;
 use vitals_common::{
-    extract::{Extracted, Extractor, PodFacts, ReplicaSetFacts, redact},
+    extract::{Extracted, Extractor, Fact, LeaseFacts, Needs, Source, redact},
     text::matches_pattern,
     wire,
 };
@@ -19,8 +19,7 @@ pub enum Digest {
         kind: String,
         views: Vec<View>,
     },
-    Pods,
-    ReplicaSets,
+    Facts(Source),
     Nothing,
 }
 
@@ -34,8 +33,7 @@ pub enum Kept {
         by_view: Box<[Option<Extracted>]>,
         bytes: usize,
     },
-    Pod(Box<PodFacts>),
-    ReplicaSet(Box<ReplicaSetFacts>),
+    Fact(Box<Fact>),
 }
 
 /// Whether a probe's name, which may be a pattern or empty, covers an object's.
@@ -45,11 +43,11 @@ pub fn covers(probed: &str, name: &str) -> bool {
 
 impl Digest {
     pub fn of(&self, key: &ObjectKey, json: &str) -> Option<Kept> {
-        let parse = || serde_json::from_str::<Value>(json);
         match self {
             Self::Nothing => None,
-            Self::Pods => Some(Kept::Pod(PodFacts::of(&parse().ok()?).into())),
-            Self::ReplicaSets => Some(Kept::ReplicaSet(ReplicaSetFacts::of(&parse().ok()?).into())),
+            Self::Facts(source) => Some(Kept::Fact(
+                source.fact(&serde_json::from_str(json).ok()?)?.into(),
+            )),
             Self::Values {
                 api_version,
                 kind,
@@ -87,6 +85,26 @@ impl Kept {
         match self {
             Self::Values { by_view, .. } => by_view,
             _ => &[],
+        }
+    }
+
+    pub fn fact(&self) -> Option<&Fact> {
+        match self {
+            Self::Fact(fact) => Some(fact),
+            Self::Values { .. } => None,
+        }
+    }
+
+    /// They are the same for each view.
+    pub fn needs(&self) -> Option<(&Extracted, &Needs)> {
+        let mut views = self.views().iter().flatten();
+        views.find_map(|extracted| Some((extracted, extracted.needs.as_deref()?)))
+    }
+
+    pub fn lease(&self) -> Option<&LeaseFacts> {
+        match (self.fact(), self.needs()) {
+            (Some(Fact::Lease(lease)), _) | (_, Some((_, Needs::Lease(lease)))) => Some(lease),
+            _ => None,
         }
     }
 

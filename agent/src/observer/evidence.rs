@@ -1,214 +1,221 @@
-//! Pods and ReplicaSets, watched only while a workload is not settled.
+//! The watches that supply evidence. Each runs for as long as a probed resource asks for it.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use vitals_common::{
-    extract::{EvidenceQuery, Extracted, add_evidence},
-    verdict::Feedback,
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
 };
+
+use vitals_common::extract::{Extracted, Fact, Gap, LeaseFacts, Lookup, Needs, Scope, Workload};
+use vitals_proto::v1::Outcome;
 
 use super::{
     digest::{Digest, Kept},
+    leases::Leases,
     mirror::{Mirror, Mirrors},
+    scopes,
     tasks::{MirrorId, Tasks},
 };
-use crate::cluster::{Target, watch::ObjectKey};
+use crate::cluster::watch::ObjectKey;
 
-/// Each watch costs a connection. When a node fails and unsettles everything, further workloads
-/// share a watch on their whole namespace, and past the second limit on the whole cluster.
-const SELECTORS_PER_NAMESPACE: usize = 4;
-const SCOPES: usize = 64;
-
-/// A namespace and a label selector. Either is empty for all.
-type Scope = (String, String);
-pub type Workload = (MirrorId, ObjectKey);
+/// A probed object.
+pub type Subject = (MirrorId, ObjectKey);
 
 #[derive(Default)]
 pub struct Evidence {
-    /// By the workloads' own namespace and selector.
-    needs: BTreeMap<Scope, Need>,
-    sources: BTreeMap<Scope, Source>,
+    pub leases: Leases,
+    watches: BTreeMap<Scope, MirrorId>,
+    asked: BTreeMap<Subject, Asked>,
+    /// The other way round.
+    askers: BTreeMap<Scope, BTreeSet<Subject>>,
+    /// Services with no endpoints, which workloads at zero may excuse.
+    asking_for_workloads: BTreeSet<Subject>,
 }
 
-struct Need {
-    source: Scope,
-    workloads: BTreeSet<Workload>,
+/// What a subject looked up when its evidence was last gathered.
+#[derive(Default)]
+struct Asked {
+    scopes: BTreeSet<Scope>,
+    workloads: bool,
+    lease_in_doubt: bool,
 }
 
-struct Source {
-    pods: MirrorId,
-    replica_sets: Option<MirrorId>,
+/// Answers from the watches, and notes what it is asked.
+pub struct Watched<'a, W> {
+    evidence: &'a Evidence,
+    mirrors: &'a Mirrors,
+    workloads: W,
+    asked: RefCell<Asked>,
 }
 
 impl Evidence {
-    pub fn need(
-        &mut self,
-        query: &EvidenceQuery,
-        workload: Workload,
-        mirrors: &mut Mirrors,
-        tasks: &mut Tasks,
-    ) {
-        let need = self.needs.entry(scope_of(query)).or_insert_with(|| Need {
-            source: choose_source(scope_of(query), self.sources.keys()),
-            workloads: BTreeSet::new(),
-        });
-        need.workloads.insert(workload);
-        let mut watch = |group: &str, plural: &str, digest| {
-            let target = Target {
-                group: group.into(),
-                version: "v1".into(),
-                plural: plural.into(),
-                namespace: need.source.0.clone(),
-                label_selector: need.source.1.clone(),
-                ..Target::default()
-            };
-            mirrors.add(target, digest, tasks)
-        };
-        let source = (self.sources.entry(need.source.clone())).or_insert_with(|| Source {
-            pods: watch("", "pods", Digest::Pods),
-            replica_sets: None,
-        });
-        if query.replica_sets && source.replica_sets.is_none() {
-            source.replica_sets = Some(watch("apps", "replicasets", Digest::ReplicaSets));
+    /// `workloads` gives those of the subject's addon in a namespace.
+    pub fn lookup<'a, W>(&'a self, mirrors: &'a Mirrors, workloads: W) -> Watched<'a, W>
+    where
+        W: Fn(&str) -> Vec<&'a Workload>,
+    {
+        Watched {
+            evidence: self,
+            mirrors,
+            workloads,
+            asked: RefCell::default(),
         }
     }
 
-    /// The workloads that a change in `mirror` may concern: in one namespace, or in any.
-    pub fn concerned(&self, mirror: MirrorId, namespace: Option<&str>) -> Vec<Workload> {
-        let Some((source, _)) = self
-            .sources
-            .iter()
-            .find(|(_, s)| s.ids().any(|id| id == mirror))
-        else {
+    /// Learns what `subjects` need now, and starts the watches that are lacking.
+    pub fn gather(&mut self, subjects: &[Subject], mirrors: &mut Mirrors, tasks: &mut Tasks) {
+        let mut needed = BTreeSet::new();
+        for subject in subjects {
+            let lookup = self.lookup(mirrors, |_| Vec::new());
+            if let Some((extracted, needs)) = needs_of(subject, mirrors) {
+                needs.add_to(&mut extracted.feedback.clone(), &lookup);
+            }
+            let asked = lookup.asked.into_inner();
+            needed.extend(asked.scopes.iter().cloned());
+            self.record(subject, asked);
+        }
+        // Only now is it known how many there are, and so whether they should share a watch.
+        for scope in needed {
+            if let Some(scope) = scopes::to_watch(scope, &self.askers, &self.watches) {
+                let id = mirrors.add(scopes::target(&scope), Digest::Facts(scope.source), tasks);
+                self.watches.insert(scope, id);
+            }
+        }
+    }
+
+    fn record(&mut self, subject: &Subject, asked: Asked) {
+        let before = self.asked.remove(subject).unwrap_or_default();
+        for scope in before.scopes.difference(&asked.scopes) {
+            let askers = self.askers.get_mut(scope);
+            if askers.is_some_and(|askers| askers.remove(subject) && askers.is_empty()) {
+                self.askers.remove(scope);
+            }
+        }
+        for scope in asked.scopes.difference(&before.scopes) {
+            let askers = self.askers.entry(scope.clone()).or_default();
+            askers.insert(subject.clone());
+        }
+        match asked.workloads {
+            true => self.asking_for_workloads.insert(subject.clone()),
+            false => self.asking_for_workloads.remove(subject),
+        };
+        if !asked.scopes.is_empty() || asked.lease_in_doubt {
+            self.asked.insert(subject.clone(), asked);
+        }
+    }
+
+    /// The subjects that the watch `id` serves: all, or those that a change of `facts` may concern.
+    pub fn concerned(
+        &self,
+        id: MirrorId,
+        change: Option<(&ObjectKey, &[&Fact])>,
+        mirrors: &Mirrors,
+    ) -> Vec<Subject> {
+        let Some((watched, _)) = self.watches.iter().find(|(_, watch)| **watch == id) else {
             return Vec::new();
         };
-        (self.needs.iter())
-            .filter(|(scope, need)| {
-                need.source == *source && namespace.is_none_or(|n| n == scope.0)
-            })
-            .flat_map(|(_, need)| need.workloads.iter().cloned())
+        let served = scopes::within(watched, &self.askers)
+            .filter(|(scope, _)| change.is_none_or(|(key, _)| key.namespace == scope.namespace));
+        let depends = |subject: &&Subject| {
+            let on = |fact: &&Fact| match fact {
+                Fact::Pod(pod) => {
+                    needs_of(subject, mirrors).is_some_and(|(_, needs)| needs.depends_on(pod))
+                }
+                _ => true,
+            };
+            change.is_none_or(|(_, facts)| facts.iter().any(on))
+        };
+        served
+            .flat_map(|(_, askers)| askers)
+            .filter(depends)
+            .cloned()
             .collect()
     }
 
-    /// Whether `extracted` wants evidence that is being listed.
-    pub fn is_syncing(&self, extracted: &Extracted, mirrors: &Mirrors) -> bool {
-        let mut sources = extracted
-            .wants
-            .iter()
-            .flat_map(|q| self.mirrors(q, mirrors));
-        sources.any(|mirror| mirror.syncing)
+    pub fn asking_for_workloads(&self) -> impl Iterator<Item = &Subject> {
+        self.asking_for_workloads.iter()
     }
 
-    /// The values of `extracted`, with the evidence that is known so far.
-    pub fn complete(&self, extracted: &Extracted, mirrors: &Mirrors) -> Feedback {
-        let mut feedback = extracted.feedback.clone();
-        let Some(query) = &extracted.wants else {
-            return feedback;
-        };
-        let (mut pods, mut sets) = (Vec::new(), Vec::new());
-        let first = ObjectKey {
-            namespace: query.namespace.clone(),
-            name: String::new(),
-        };
-        for mirror in self.mirrors(query, mirrors) {
-            let objects = match &mirror.known {
-                None => return feedback,
-                Some(Ok(objects)) => objects.range(&first..),
-                Some(Err(fault)) => {
-                    add_evidence(&mut feedback, query, Err(&fault.message));
-                    return feedback;
-                }
+    /// Whether `subject` has asked for evidence that is still being read.
+    pub fn is_awaited_by(&self, subject: &Subject, mirrors: &Mirrors) -> bool {
+        self.asked.get(subject).is_some_and(|asked| {
+            let is_syncing = |scope| {
+                self.serving(scope, mirrors)
+                    .is_some_and(|mirror| mirror.syncing)
             };
-            for (_, kept) in objects.take_while(|(key, _)| key.namespace == query.namespace) {
-                match kept {
-                    Kept::Pod(pod) => pods.push(&**pod),
-                    Kept::ReplicaSet(set) => sets.push(&**set),
-                    Kept::Values { .. } => {}
-                }
-            }
-        }
-        add_evidence(&mut feedback, query, Ok((&pods, &sets)));
-        feedback
+            asked.lease_in_doubt || asked.scopes.iter().any(is_syncing)
+        })
     }
 
-    /// Ends the watches that no workload needs any more.
+    /// Ends the watches that no subject needs any more, or that a wider one has made needless.
     pub fn sweep(&mut self, mirrors: &mut Mirrors) {
-        self.needs.retain(|scope, need| {
-            need.workloads.retain(|(id, key)| {
-                let kept = mirrors.get(*id).and_then(|mirror| mirror.object(key));
-                kept.is_some_and(|kept| queries(kept).any(|query| scope_of(query) == *scope))
-            });
-            !need.workloads.is_empty()
-        });
-        let used: BTreeSet<_> = self.needs.values().map(|need| &need.source).collect();
-        let unused = self
-            .sources
-            .extract_if(.., |scope, _| !used.contains(scope));
-        unused.for_each(|(_, source)| source.ids().for_each(|id| mirrors.remove(id)));
-    }
-
-    fn mirrors<'a>(
-        &self,
-        query: &EvidenceQuery,
-        mirrors: &'a Mirrors,
-    ) -> impl Iterator<Item = &'a Mirror> {
-        let need = self.needs.get(&scope_of(query));
-        let source = need.and_then(|need| self.sources.get(&need.source));
-        let ids = source.into_iter().flat_map(Source::ids);
-        let wanted = if query.replica_sets { 2 } else { 1 };
-        ids.take(wanted).filter_map(|id| mirrors.get(id))
-    }
-}
-
-impl Source {
-    fn ids(&self) -> impl Iterator<Item = MirrorId> {
-        [self.pods].into_iter().chain(self.replica_sets)
-    }
-}
-
-pub fn queries(kept: &Kept) -> impl Iterator<Item = &EvidenceQuery> {
-    let views = kept.views().iter().flatten();
-    views.filter_map(|extracted| extracted.wants.as_ref())
-}
-
-fn scope_of(query: &EvidenceQuery) -> Scope {
-    (query.namespace.clone(), query.label_selector.clone())
-}
-
-fn choose_source<'a>(
-    own: Scope,
-    watched: impl ExactSizeIterator<Item = &'a Scope> + Clone,
-) -> Scope {
-    let namespace = (own.0.clone(), String::new());
-    let neighbours = watched.clone().filter(|scope| scope.0 == own.0);
-    if neighbours.clone().any(|scope| *scope == namespace) {
-        namespace
-    } else if watched.len() >= SCOPES {
-        Scope::default()
-    } else if neighbours.count() >= SELECTORS_PER_NAMESPACE {
-        namespace
-    } else {
-        own
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn sources(namespaces: usize, workloads_in_each: usize) -> BTreeSet<Scope> {
-        let mut watched = BTreeSet::new();
-        for n in 0..namespaces * workloads_in_each {
-            let own = (format!("ns{}", n % namespaces), format!("app={n}"));
-            watched.insert(choose_source(own, watched.iter()));
+        let gone = self
+            .asked
+            .keys()
+            .filter(|subject| needs_of(subject, mirrors).is_none());
+        for subject in gone.cloned().collect::<Vec<_>>() {
+            self.record(&subject, Asked::default());
         }
-        watched
+        let works = |scope: &Scope| {
+            let mirror = self.watches.get(scope).and_then(|id| mirrors.get(*id));
+            mirror.is_some_and(|mirror| matches!(mirror.known, Some(Ok(_))))
+        };
+        let is_needless = |scope: &&Scope| {
+            scopes::within(scope, &self.askers).next().is_none()
+                || scopes::covering(scope).any(|wider| wider != **scope && works(&wider))
+        };
+        let needless: Vec<_> = self.watches.keys().filter(is_needless).cloned().collect();
+        for id in needless
+            .iter()
+            .filter_map(|scope| self.watches.remove(scope))
+        {
+            mirrors.remove(id);
+        }
+        self.leases.retain(|id| mirrors.get(id).is_some());
     }
 
-    #[test]
-    fn watches_are_narrow_while_few_and_bounded_when_many() {
-        assert!(sources(2, 3).iter().all(|scope| !scope.1.is_empty()));
-        assert_eq!(sources(1, 500).len(), SELECTORS_PER_NAMESPACE + 1);
-        assert_eq!(sources(500, 2).len(), SCOPES + 1);
+    /// Of the watches that cover `scope`, the narrowest that has the best answer.
+    fn serving<'a>(&self, scope: &Scope, mirrors: &'a Mirrors) -> Option<&'a Mirror> {
+        let covering =
+            scopes::covering(scope).filter_map(|scope| mirrors.get(*self.watches.get(&scope)?));
+        covering.min_by_key(|mirror| match mirror.known {
+            Some(Ok(_)) => 0,
+            Some(Err(_)) => 1,
+            None => 2,
+        })
+    }
+}
+
+fn needs_of<'a>((id, key): &Subject, mirrors: &'a Mirrors) -> Option<(&'a Extracted, &'a Needs)> {
+    mirrors.get(*id)?.object(key)?.needs()
+}
+
+impl<'a, W: Fn(&str) -> Vec<&'a Workload>> Lookup for Watched<'a, W> {
+    fn find(&self, scope: Scope) -> Result<Vec<&Fact>, Gap> {
+        let mirror = self.evidence.serving(&scope, self.mirrors);
+        let found = match mirror.map(|mirror| (mirror, &mirror.known)) {
+            None | Some((_, None)) => Err(Gap::Unseen),
+            Some((_, Some(Err(fault)))) => Err(match fault.outcome {
+                Outcome::Forbidden => Gap::Forbidden(fault.message.clone()),
+                Outcome::Unreachable => Gap::Unreachable(fault.message.clone()),
+                _ => Gap::Unavailable(fault.message.clone()),
+            }),
+            Some((mirror, Some(Ok(_)))) => {
+                let objects = mirror.in_namespace(&scope.namespace);
+                Ok(objects.filter_map(|(_, kept)| Kept::fact(kept)).collect())
+            }
+        };
+        self.asked.borrow_mut().scopes.insert(scope);
+        found
+    }
+
+    fn has_expired(&self, lease: &LeaseFacts) -> Option<bool> {
+        let expired = self.evidence.leases.has_expired(lease);
+        self.asked.borrow_mut().lease_in_doubt |= expired.is_none();
+        expired
+    }
+
+    fn workloads(&self, namespace: &str) -> Vec<&Workload> {
+        self.asked.borrow_mut().workloads = true;
+        (self.workloads)(namespace)
     }
 }

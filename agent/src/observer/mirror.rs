@@ -27,7 +27,8 @@ pub struct Mirror {
 pub enum Effect {
     None,
     Replaced,
-    Changed(ObjectKey),
+    /// With what was kept of it before.
+    Changed(ObjectKey, Option<Kept>),
     Vanished,
     ApiLost(String),
 }
@@ -76,6 +77,17 @@ impl Mirrors {
         (self.all.iter_mut()).for_each(|(id, mirror)| mirror.start(*id, tasks));
     }
 
+    /// Whether what it knows is from a watch that runs.
+    pub fn is_current(&self, id: MirrorId) -> bool {
+        self.get(id).is_some_and(|mirror| !mirror.syncing)
+    }
+
+    pub fn restart(&mut self, id: MirrorId, tasks: &mut Tasks) {
+        if let Some(mirror) = self.all.get_mut(&id) {
+            mirror.start(id, tasks);
+        }
+    }
+
     /// A list enforces the limits, so one that has grown past them is listed again.
     pub fn restart_overgrown(&mut self, tasks: &mut Tasks) {
         for (id, mirror) in &mut self.all {
@@ -106,6 +118,24 @@ impl Mirror {
         self.known.iter().flatten().flatten()
     }
 
+    pub fn in_namespace<'a>(
+        &'a self,
+        namespace: &str,
+    ) -> impl Iterator<Item = (&'a ObjectKey, &'a Kept)> + use<'a> {
+        let first = ObjectKey {
+            namespace: namespace.into(),
+            name: String::new(),
+        };
+        let from_first = self
+            .known
+            .iter()
+            .flatten()
+            .map(|objects| objects.range(&first..))
+            .next();
+        (from_first.into_iter().flatten())
+            .take_while(move |(key, _)| key.namespace == first.namespace)
+    }
+
     pub fn object(&self, key: &ObjectKey) -> Option<&Kept> {
         self.known.as_ref()?.as_ref().ok()?.get(key)
     }
@@ -114,7 +144,13 @@ impl Mirror {
         let (target, digest) = (self.target.clone(), self.digest.clone());
         self.syncing = true;
         self.task = Some(tasks.spawn(|api, outlet| async move {
-            watch::follow(&api, &target, &Feed { id, digest, outlet }).await
+            let feed = Feed { id, digest, outlet };
+            // The namespace of a webhook's Service is a spoke's text, and goes into a path.
+            if let Err(fault) = target.check() {
+                feed.update(Update::Failed(fault)).await;
+                return std::future::pending().await;
+            }
+            watch::follow(&api, &target, &feed).await
         }));
     }
 
@@ -128,13 +164,12 @@ impl Mirror {
                 self.replace(Err(fault))
             }
             Update::Changed(key, kept) => {
-                if let Some(Ok(objects)) = &mut self.known {
-                    match kept {
-                        Some(kept) => objects.insert(key.clone(), kept),
-                        None => objects.remove(&key),
-                    };
-                }
-                Effect::Changed(key)
+                let before = match (&mut self.known, kept) {
+                    (Some(Ok(objects)), Some(kept)) => objects.insert(key.clone(), kept),
+                    (Some(Ok(objects)), None) => objects.remove(&key),
+                    _ => None,
+                };
+                Effect::Changed(key, before)
             }
             Update::Relisting => {
                 self.syncing = true;

@@ -3,23 +3,26 @@
 mod digest;
 mod evidence;
 mod groups;
+mod leases;
 mod mirror;
 mod plan;
+mod scopes;
 mod tasks;
 mod view;
 
-use std::{collections::BTreeSet, mem};
+use std::{collections::BTreeSet, mem, time::SystemTime};
 
 use tokio::{
     task::JoinError,
     time::{Instant, sleep_until},
 };
+use vitals_common::{extract::Fact, staleness::millis};
 use vitals_proto::v1::ProbeSet;
 
-pub use self::view::ProbeState;
+pub use self::view::{ProbeState, Values};
 use self::{
-    digest::Digest,
-    evidence::{Evidence, Workload},
+    digest::{Digest, Kept},
+    evidence::{Evidence, Subject},
     groups::Groups,
     mirror::{Effect, Mirrors},
     plan::Plan,
@@ -45,7 +48,7 @@ pub struct Observer {
     watches: Vec<MirrorId>,
     crds: Option<MirrorId>,
     evidence: Evidence,
-    changed_objects: BTreeSet<Workload>,
+    changed_objects: BTreeSet<Subject>,
     changed_probes: BTreeSet<usize>,
     /// The API server is lost, and nothing that was read from it counts any more.
     suspended: bool,
@@ -107,14 +110,19 @@ impl Observer {
 
     /// Asks discovery again, and lists everything again. It ends a suspension.
     pub fn read_anew(&mut self) {
-        self.suspended = false;
+        if mem::take(&mut self.suspended) {
+            self.evidence.leases.resume(Instant::now());
+        }
         self.groups.restart_all(&mut self.tasks);
         self.mirrors.restart_all(&mut self.tasks);
     }
 
     /// Every probe has an outcome, evidence included, and no list is under way.
     pub fn is_synced(&self) -> bool {
-        !self.suspended && !self.groups.any_asking() && !self.mirrors.any_syncing()
+        !self.suspended
+            && !self.groups.any_asking()
+            && !self.mirrors.any_syncing()
+            && !self.evidence.leases.any_in_doubt()
     }
 
     /// Keeps up with the cluster while `work` runs.
@@ -130,8 +138,17 @@ impl Observer {
 
     /// Waits for something to happen, and takes it in. It is safe to cancel.
     pub async fn step(&mut self) -> Result<Option<ApiLost>, JoinError> {
+        let lease_due = self
+            .evidence
+            .leases
+            .next_due(|id| self.mirrors.is_current(id));
         let events = tokio::select! {
             events = self.tasks.events() => events?,
+            () = sleep_until(lease_due.unwrap_or(self.next_sweep)), if lease_due.is_some() => {
+                let due = self.evidence.leases.take_due(Instant::now(), |id| self.mirrors.is_current(id));
+                due.into_iter().for_each(|id| self.mirrors.restart(id, &mut self.tasks));
+                return Ok(None);
+            }
             () = sleep_until(self.next_sweep) => {
                 self.sweep();
                 return Ok(None);
@@ -166,44 +183,79 @@ impl Observer {
                     (self.groups).poke(|name| name == self.mirrors[id].target.group)
                 }
                 Effect::Replaced => self.mirror_changed(id, None),
-                Effect::Changed(key) => self.mirror_changed(id, Some(key)),
+                Effect::Changed(key, before) => self.mirror_changed(id, Some((key, before))),
             },
         }
         Ok(())
     }
 
-    /// One object has changed or, with no key, any may have.
-    fn mirror_changed(&mut self, id: MirrorId, key: Option<ObjectKey>) {
-        if self.crds == Some(id) {
+    /// One object has changed from what was kept of it or, with no `change`, any may have.
+    fn mirror_changed(&mut self, id: MirrorId, change: Option<(ObjectKey, Option<Kept>)>) {
+        let lease_changed = self.time_leases(id, change.as_ref());
+        let key = change.as_ref().map(|(key, _)| key);
+        let subjects = if self.crds == Some(id) {
             // A CRD is named `plural.group`. While they cannot be watched, each failure pokes.
-            let group = key.as_ref().and_then(|key| key.name.split_once('.'));
-            (self.groups).poke(|name| match group {
+            let group = key.and_then(|key| key.name.split_once('.'));
+            return (self.groups).poke(|name| match group {
                 Some((_, group)) => name == group,
                 None => discovery::may_define(name),
             });
         } else if let Some(watch) = self.watches.iter().position(|watched| *watched == id) {
-            self.gather_evidence(id, key.as_ref());
+            let excusable = self.evidence.asking_for_workloads();
+            let near = excusable
+                .filter(|(_, service)| key.is_none_or(|key| key.namespace == service.namespace));
+            self.changed_objects.extend(near.cloned());
             match key {
-                Some(key) => self.changed_objects.extend([(id, key)]),
-                None => self.changed_probes.extend(self.plan.probes_of(watch)),
+                Some(key) => vec![(id, key.clone())],
+                None => {
+                    self.changed_probes.extend(self.plan.probes_of(watch));
+                    self.mirrors[id]
+                        .objects()
+                        .map(|(key, _)| (id, key.clone()))
+                        .collect()
+                }
             }
+        } else if let Some((key, before)) = &change {
+            let facts = [before.as_ref(), self.mirrors[id].object(key)].map(|kept| kept?.fact());
+            let is_renewal = facts
+                .iter()
+                .all(|fact| matches!(fact, Some(Fact::Lease(_))));
+            if facts[0] == facts[1] || (is_renewal && !lease_changed) {
+                return;
+            }
+            let facts: Vec<_> = facts.into_iter().flatten().collect();
+            self.evidence
+                .concerned(id, Some((key, &facts)), &self.mirrors)
         } else {
-            let namespace = key.as_ref().map(|key| key.namespace.as_str());
-            (self.changed_objects).extend(self.evidence.concerned(id, namespace));
-        }
+            self.evidence.concerned(id, None, &self.mirrors)
+        };
+        self.evidence
+            .gather(&subjects, &mut self.mirrors, &mut self.tasks);
+        self.changed_objects.extend(subjects);
     }
 
-    fn gather_evidence(&mut self, id: MirrorId, only: Option<&ObjectKey>) {
-        let mirror = &self.mirrors[id];
-        let objects: Vec<_> = match only {
-            Some(key) => Vec::from_iter(mirror.object(key).map(|kept| (key, kept))),
-            None => mirror.objects().collect(),
+    /// Returns whether a Lease has expired, or is held again.
+    fn time_leases(&mut self, id: MirrorId, change: Option<&(ObjectKey, Option<Kept>)>) -> bool {
+        let (mirror, leases) = (&self.mirrors[id], &mut self.evidence.leases);
+        let wall = || millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
+        let Some((key, before)) = change else {
+            let listed: Vec<_> = mirror
+                .objects()
+                .filter_map(|(_, kept)| kept.lease())
+                .collect();
+            leases.replace(id, &listed, (Instant::now(), wall()));
+            return true;
         };
-        let needs: Vec<_> = (objects.into_iter())
-            .flat_map(|(key, kept)| evidence::queries(kept).map(|q| (q.clone(), key.clone())))
-            .collect();
-        for (query, key) in needs {
-            (self.evidence).need(&query, (id, key), &mut self.mirrors, &mut self.tasks);
+        match (
+            before.as_ref().and_then(Kept::lease),
+            mirror.object(key).and_then(Kept::lease),
+        ) {
+            (_, Some(lease)) => leases.observe(id, lease, (Instant::now(), wall())),
+            (Some(gone), None) => {
+                leases.forget(gone);
+                true
+            }
+            (None, None) => false,
         }
     }
 

@@ -5,12 +5,16 @@ use std::{
     mem,
 };
 
-use vitals_common::{extract::Extracted, verdict::Feedback};
+use vitals_common::{
+    extract::{Extracted, Needs, Workload},
+    verdict::Feedback,
+};
 
 use super::{
     Observer,
     digest::{Kept, covers},
     plan::Binding,
+    tasks::MirrorId,
 };
 use crate::cluster::{Fault, watch::ObjectKey};
 
@@ -19,6 +23,13 @@ pub enum ProbeState<'a> {
     Pending,
     Failed(&'a Fault),
     Synced,
+}
+
+pub enum Values {
+    Gone,
+    /// Evidence is being read, without which the object might pass for Healthy.
+    Awaited,
+    Known(Feedback),
 }
 
 /// By probe: the objects that may have changed or, with `None`, anything may have.
@@ -78,30 +89,63 @@ impl Observer {
     }
 
     pub fn awaits_evidence(&self, probe: usize) -> bool {
-        let mut matches = self.matches(probe);
-        matches.any(|(_, extracted)| self.evidence.is_syncing(extracted, &self.mirrors))
-    }
-
-    pub fn keys(&self, probe: usize) -> impl Iterator<Item = &ObjectKey> {
-        self.matches(probe).map(|(key, _)| key)
-    }
-
-    pub fn values(&self, probe: usize, key: &ObjectKey) -> Option<Feedback> {
-        let (mirror, view) = self.watched(probe)?;
-        let extracted = self.seen(probe, view, key, mirror.object(key)?)?;
-        Some(self.evidence.complete(extracted, &self.mirrors))
-    }
-
-    fn matches(&self, probe: usize) -> impl Iterator<Item = (&ObjectKey, &Extracted)> {
-        (self.watched(probe).into_iter()).flat_map(move |(mirror, view)| {
-            let objects = mirror.objects();
-            objects.filter_map(move |(key, kept)| Some((key, self.seen(probe, view, key, kept)?)))
+        self.watched(probe).is_some_and(|(id, _)| {
+            let is_awaited = |key: &ObjectKey| {
+                self.evidence
+                    .is_awaited_by(&(id, key.clone()), &self.mirrors)
+            };
+            self.keys(probe).any(is_awaited)
         })
     }
 
-    fn watched(&self, probe: usize) -> Option<(&super::mirror::Mirror, usize)> {
+    pub fn keys(&self, probe: usize) -> impl Iterator<Item = &ObjectKey> {
+        (self.watched(probe).into_iter()).flat_map(move |(id, view)| {
+            let objects = self.mirrors[id].objects();
+            objects.filter_map(move |(key, kept)| self.seen(probe, view, key, kept).and(Some(key)))
+        })
+    }
+
+    pub fn values(&self, probe: usize, key: &ObjectKey) -> Values {
+        let found = (self.watched(probe))
+            .and_then(|(id, view)| self.seen(probe, view, key, self.mirrors[id].object(key)?));
+        let Some(extracted) = found else {
+            return Values::Gone;
+        };
+        let mut feedback = extracted.feedback.clone();
+        let lookup = (self.evidence).lookup(&self.mirrors, |namespace| {
+            self.workloads_beside(probe, namespace)
+        });
+        match &extracted.needs {
+            Some(needs) if !needs.add_to(&mut feedback, &lookup) => Values::Awaited,
+            _ => Values::Known(feedback),
+        }
+    }
+
+    /// The workloads in `namespace` of the addon that `probe` belongs to.
+    fn workloads_beside(&self, probe: usize, namespace: &str) -> Vec<&Workload> {
+        let probes = &self.set.probes;
+        let mut workloads = Vec::new();
+        for sibling in (0..probes.len()).filter(|other| probes[*other].addon == probes[probe].addon)
+        {
+            let Some((id, view)) = self.watched(sibling) else {
+                continue;
+            };
+            let objects = self.mirrors[id].in_namespace(namespace);
+            let seen = objects.filter_map(|(key, kept)| self.seen(sibling, view, key, kept));
+            workloads.extend(
+                seen.filter_map(|extracted| match extracted.needs.as_deref()? {
+                    Needs::Workload(workload) => Some(workload),
+                    _ => None,
+                }),
+            );
+        }
+        workloads
+    }
+
+    /// The probe's mirror, and its view of it.
+    fn watched(&self, probe: usize) -> Option<(MirrorId, usize)> {
         match self.plan.bindings[probe] {
-            Binding::Watched { watch, view } => Some((&self.mirrors[self.watches[watch]], view)),
+            Binding::Watched { watch, view } => Some((self.watches[watch], view)),
             _ => None,
         }
     }

@@ -11,7 +11,7 @@ use vitals_proto::v1::{Outcome, ProbeReport, Resource};
 
 use crate::{
     cluster::{Fault, exceeds_limits, watch::ObjectKey},
-    observer::{Observer, ProbeState},
+    observer::{Observer, ProbeState, Values},
 };
 
 #[derive(Default)]
@@ -121,7 +121,11 @@ impl Ledger {
             known.cloned().collect()
         });
         for key in keys {
-            let values = observer.values(probe, &key);
+            let values = match observer.values(probe, &key) {
+                Values::Gone => None,
+                Values::Awaited => continue,
+                Values::Known(values) => Some(values),
+            };
             let resource = Resource {
                 namespace: key.namespace.clone(),
                 name: key.name.clone(),

@@ -1,5 +1,5 @@
 //! Decides which alerts fire and which have ended: one for each addon and cause, however many
-//! clusters have it, and one for each cluster that is lost, however many addons it has.
+//! clusters have it, and one for each cluster that is lost or frozen, however many addons it has.
 
 mod notice;
 mod spell;
@@ -28,6 +28,8 @@ pub enum Topic {
         subject: String,
     },
     LostCluster(String),
+    /// A cluster whose controller manager has stopped.
+    ControllersStopped(String),
 }
 
 /// An alert that fires, or may yet.

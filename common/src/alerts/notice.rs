@@ -6,7 +6,13 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Survey, Topic, spell::Sign};
-use crate::{Millis, limits::MESSAGE_CHARS, text::plain, timestamp, verdict::Health};
+use crate::{
+    Millis,
+    limits::MESSAGE_CHARS,
+    text::plain,
+    timestamp,
+    verdict::{CONTROLLERS_STOPPED, Health},
+};
 
 const CLUSTERS_NAMED: usize = 20;
 /// A cluster's alert goes to whom this label of the cluster names.
@@ -20,7 +26,7 @@ pub struct Notice {
     pub status: State,
     pub name: String,
     pub severity: Severity,
-    /// `None` for a cluster that is lost.
+    /// `None` for an alert about a whole cluster.
     pub addon: Option<String>,
     pub health: Health,
     pub reason: String,
@@ -111,6 +117,7 @@ impl Notice {
             ends_at: None,
             resolution: None,
         };
+        let owner_of = |name: &str| survey.clusters.get(name)?.labels.get(OWNER_LABEL).cloned();
         match topic {
             Topic::LostCluster(name) => {
                 let cluster = survey.clusters.get(&**name);
@@ -130,10 +137,21 @@ impl Notice {
                     id: format!("{now}/{name}"),
                     summary,
                     message: cluster.map_or("", |cluster| &cluster.message).into(),
-                    owner: cluster.and_then(|cluster| cluster.labels.get(OWNER_LABEL).cloned()),
+                    owner: owner_of(name),
                     ..lost
                 }
             }
+            Topic::ControllersStopped(name) => Self {
+                id: format!("{now}/{name}/{CONTROLLERS_STOPPED}"),
+                name: "VitalsControllersStopped".into(),
+                reason: CONTROLLERS_STOPPED.into(),
+                summary: format!(
+                    "The controllers of cluster {name} have stopped, which freezes the status of its workloads"
+                ),
+                message: "the Lease kube-system/kube-controller-manager has expired".into(),
+                owner: owner_of(name),
+                ..lost
+            },
             Topic::Cause {
                 addon,
                 health,

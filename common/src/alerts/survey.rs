@@ -4,7 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{Resolution, Topic, spell::Sign};
 use crate::{
-    Millis, api::Connection, definition::AddonSpec, plan, selector::Labels, verdict::Health,
+    Millis,
+    api::Connection,
+    definition::AddonSpec,
+    plan,
+    selector::Labels,
+    verdict::{CONTROLLERS_STOPPED, Health},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -21,6 +26,8 @@ pub struct ClusterSight<'a> {
     pub connection: Connection,
     /// Why it is not Connected.
     pub message: String,
+    /// An addon has a workload whose status is frozen.
+    pub controllers_stopped: bool,
     /// Each addon that is not Healthy, or is stale. Read only while the cluster is Connected.
     pub troubles: Vec<Trouble<'a>>,
 }
@@ -41,7 +48,16 @@ impl<'a> Survey<'a> {
         let mut failing: BTreeMap<Topic, Vec<&str>> = BTreeMap::new();
         for (&name, cluster) in &self.clusters {
             let topics = match cluster.connection {
-                Connection::Connected => cluster.troubles.iter().flat_map(Trouble::topic).collect(),
+                Connection::Connected => {
+                    let stopped = (cluster.controllers_stopped)
+                        .then(|| Topic::ControllersStopped(name.into()));
+                    cluster
+                        .troubles
+                        .iter()
+                        .flat_map(Trouble::topic)
+                        .chain(stopped)
+                        .collect()
+                }
                 Connection::Disconnected => vec![Topic::LostCluster(name.into())],
                 Connection::Stale | Connection::NeverConnected => Vec::new(),
             };
@@ -56,12 +72,20 @@ impl<'a> Survey<'a> {
         let Some(cluster) = self.clusters.get(cluster) else {
             return Sign::Over(Resolution::Removed);
         };
-        let Topic::Cause { addon, health, .. } = topic else {
-            return match cluster.connection {
-                Connection::Disconnected => Sign::Failing,
-                Connection::Connected => Sign::Over(Resolution::Recovered),
-                Connection::Stale | Connection::NeverConnected => Sign::Unclear,
-            };
+        let is_unseen = |trouble: &Trouble| trouble.stale || trouble.reason == "Pending";
+        let (addon, health) = match (topic, cluster.connection) {
+            (Topic::Cause { addon, health, .. }, _) => (addon, health),
+            (Topic::LostCluster(_), Connection::Disconnected) => return Sign::Failing,
+            (Topic::ControllersStopped(_), Connection::Connected)
+                if cluster.controllers_stopped =>
+            {
+                return Sign::Failing;
+            }
+            (Topic::ControllersStopped(_), _) if cluster.troubles.iter().any(is_unseen) => {
+                return Sign::Unclear;
+            }
+            (_, Connection::Connected) => return Sign::Over(Resolution::Recovered),
+            _ => return Sign::Unclear,
         };
         if !self.addons.get(&**addon).is_some_and(|s| cluster.has(s)) {
             return Sign::Over(Resolution::Removed);
@@ -98,7 +122,8 @@ impl ClusterSight<'_> {
 
 impl Trouble<'_> {
     fn topic(&self) -> Option<Topic> {
-        (!self.stale && self.health <= Health::Unknown).then(|| Topic::Cause {
+        let is_own = self.reason != CONTROLLERS_STOPPED;
+        (!self.stale && self.health <= Health::Unknown && is_own).then(|| Topic::Cause {
             addon: self.addon.into(),
             health: self.health,
             reason: self.reason.into(),

@@ -26,6 +26,10 @@ const FORBIDDEN: Trouble = Trouble {
     reason: "Forbidden",
     ..CRASH
 };
+const FROZEN: Trouble = Trouble {
+    reason: "ControllersStopped",
+    ..FORBIDDEN
+};
 const ROLLING: Trouble = Trouble {
     health: Health::Progressing,
     reason: "Updating",
@@ -76,6 +80,7 @@ impl Watch {
             labels: &self.labels,
             connection,
             message: "the stream ended".into(),
+            controllers_stopped: trouble.is_some_and(|trouble| trouble.reason == FROZEN.reason),
             troubles: trouble.into_iter().collect(),
         };
         let survey = Survey {
@@ -113,6 +118,22 @@ impl Watch {
         let [notice] = self.see(seconds, clusters).try_into().unwrap();
         notice
     }
+}
+
+#[test]
+fn stopped_controllers_are_one_alert_of_their_cluster_and_none_of_an_addon() {
+    let mut watch = Watch::new();
+    let fired = watch.one(61, &[(Connected, Some(FROZEN)), WELL]);
+    assert_eq!(
+        (&*fired.name, fired.addon, fired.owner.as_deref()),
+        ("VitalsControllersStopped", None, Some("sites"))
+    );
+    assert_eq!(fired.clusters, ["c000"]);
+    watch.quiet(120, &[(Stale, None), WELL]);
+    assert_eq!(
+        watch.one(61, &[WELL; 2]).resolution,
+        Some(Resolution::Recovered)
+    );
 }
 
 #[test]

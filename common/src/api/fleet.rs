@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::verdict::{Health, LastKnown, Status};
+use crate::verdict::{Health, LastKnown, Status, Warning};
 
 /// How many have each health.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -52,6 +52,16 @@ pub struct Fleet {
 pub struct FleetAddon {
     pub name: String,
     pub counts: Counts,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<WarningCount>,
+}
+
+/// The warnings of one reason, with the message of the first cluster that has one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct WarningCount {
+    #[serde(flatten)]
+    pub warning: Warning,
+    pub clusters: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -65,10 +75,13 @@ pub struct FleetCluster {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct FleetCell {
     pub health: Health,
     pub reason: String,
     pub stale: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warning_reasons: Vec<String>,
 }
 
 /// An addon's verdict on one cluster, without its resources.
@@ -89,6 +102,32 @@ pub struct VerdictSummary {
     pub deployed: Status,
     /// The images of its workloads' templates, sorted.
     pub images: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
+}
+
+impl FleetAddon {
+    /// Counts one more cluster's verdict.
+    pub fn add(&mut self, health: Health, warnings: &[Warning]) {
+        self.counts.add(health);
+        for warning in warnings {
+            match (self.warnings)
+                .binary_search_by_key(&&warning.reason, |known| &known.warning.reason)
+            {
+                Ok(at) => self.warnings[at].clusters += 1,
+                Err(at) => {
+                    let warning = warning.clone();
+                    self.warnings.insert(
+                        at,
+                        WarningCount {
+                            warning,
+                            clusters: 1,
+                        },
+                    );
+                }
+            }
+        }
+    }
 }
 
 impl Counts {

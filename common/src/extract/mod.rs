@@ -1,14 +1,25 @@
 //! From an object to its feedback. Agents and `vitals check` both go through here.
 
-mod evidence;
+mod cron_job;
+mod endpoints;
+mod facts;
+mod lease;
+mod needs;
 mod other_kind;
+mod owned;
 pub(crate) mod pod;
 pub(crate) mod read;
 mod redact;
 mod runners;
 mod status_check;
+mod unready;
+mod webhooks;
 
-pub use evidence::{EvidenceQuery, PodFacts, ReplicaSetFacts, add_evidence};
+pub use endpoints::SERVICE_NAME_LABEL;
+pub use facts::{Fact, Gap, Lookup, Scope, Source};
+pub use lease::{CONTROLLER_MANAGER, LeaseFacts};
+pub use needs::{Needs, Workload};
+pub use owned::{EvidenceQuery, PodFacts, ReplicaSetFacts, add_evidence};
 pub use redact::redact;
 use serde_json::Value;
 pub use status_check::STATUS_CHECK_ANNOTATION;
@@ -16,6 +27,7 @@ use vitals_proto::v1::{FeedbackRule, KindFields, feedback_rule::Rule};
 
 use self::{other_kind::OtherKind, read::Unreadable};
 use crate::{
+    evidence,
     jsonpath::{self, JsonPath},
     limits, text,
     verdict::Feedback,
@@ -23,7 +35,7 @@ use crate::{
     workload::Family,
 };
 
-/// Room for what [`add_evidence`] and a note of a cut may add.
+/// Room for what evidence and a note of a cut may add.
 const RESERVED_BYTES: usize = 16 << 10;
 
 /// What discovery and the CRD say of a kind.
@@ -40,6 +52,8 @@ pub struct Extracted {
     pub feedback: Feedback,
     /// Set while a workload or Job is not settled.
     pub wants: Option<EvidenceQuery>,
+    /// Set where other objects, or a clock, have something to add. It covers `wants`.
+    pub needs: Option<Box<Needs>>,
 }
 
 impl Extracted {
@@ -49,6 +63,7 @@ impl Extracted {
         Self {
             feedback,
             wants: None,
+            needs: None,
         }
     }
 }
@@ -58,6 +73,7 @@ impl Extracted {
 pub struct Extractor {
     kind: String,
     family: Family,
+    evidence: Option<evidence::Kind>,
     well_known: bool,
     other_kind: OtherKind,
     fields: Vec<Field>,
@@ -110,6 +126,7 @@ impl Extractor {
         Self {
             kind: kind.into(),
             family,
+            evidence: evidence::Kind::of(group, kind),
             well_known: (rules.iter())
                 .any(|rule| matches!(rule.rule, Some(Rule::WellKnownStatus(_)))),
             other_kind: OtherKind::new(facts.has_status, facts.status_check.as_deref()),
@@ -125,6 +142,9 @@ impl Extractor {
             false => Ok(false),
         };
         let wants = (unsettled == Ok(true)).then(|| EvidenceQuery::of(&self.kind, object));
+        let is_read = self.well_known && unsettled.is_ok();
+        let needs = is_read.then(|| self.read_evidence(object, wants.as_ref(), &mut feedback));
+        let needs = needs.flatten().map(Box::new);
         let mut unreadable = unsettled.err();
         let mut room = limits::RESOURCE_BYTES - RESERVED_BYTES;
         feedback.retain(|name, value| {
@@ -145,7 +165,31 @@ impl Extractor {
             name::UNREADABLE,
             unreadable.map(|why| text::plain(&why, 400)),
         );
-        Extracted { feedback, wants }
+        Extracted {
+            feedback,
+            wants,
+            needs,
+        }
+    }
+
+    fn read_evidence(
+        &self,
+        object: &Value,
+        unsettled: Option<&EvidenceQuery>,
+        out: &mut Feedback,
+    ) -> Option<Needs> {
+        if out.flag(name::DELETING) {
+            return None;
+        }
+        let may_be_unsettled = unsettled.is_some() || self.family == Family::Other;
+        if may_be_unsettled && object["spec"]["template"].is_object() {
+            // It need only differ from the one before, and 0 stands for no template.
+            out.set(
+                evidence::name::TEMPLATE,
+                redact::template_digest(object) >> 32 | 1,
+            );
+        }
+        needs::of((self.evidence?, &self.kind), object, unsettled, out)
     }
 
     /// Returns whether pods could tell more.

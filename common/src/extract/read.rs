@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::text;
+use crate::{Millis, parse_time, text};
 
 /// Why an object cannot be read.
 pub type Unreadable = String;
@@ -90,6 +90,10 @@ pub fn truth(status: &Value) -> Option<bool> {
         Value::String(word) if word.eq_ignore_ascii_case("false") => Some(false),
         _ => None,
     }
+}
+
+pub fn time(value: &Value) -> Option<Millis> {
+    parse_time(value.as_str()?)
 }
 
 pub fn str_of(value: &Value) -> &str {

@@ -4,8 +4,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
+use super::read::{self, items};
+use crate::Millis;
+
 /// Where [`redact`] leaves the digest of a pod template that it is about to change.
 const TEMPLATE_DIGEST: &str = "vitals.dev/template-digest";
+/// Where [`redact`] leaves the one thing that is needed of `managedFields`.
+const WRITTEN_AT: &str = "vitals.dev/written-at";
 
 /// Annotations in which deployment tools keep a copy of the whole object.
 const COPIES: [&str; 4] = [
@@ -17,13 +22,26 @@ const COPIES: [&str; 4] = [
 
 /// Strips a ConfigMap's data, containers' `env`, the last-applied annotation and `managedFields`.
 pub fn redact(object: &mut Value) {
-    // Two revisions of a Deployment may differ in `env` alone, and must still be told apart.
-    let compared = matches!(object["kind"].as_str(), Some("Deployment" | "ReplicaSet"));
+    // Two revisions of a workload may differ in `env` alone, and must still be told apart.
+    let compared = object["spec"]["template"].is_object();
     let digest = compared.then(|| template_digest(object));
+    let is_timed = matches!(object["kind"].as_str(), Some("Lease" | "CronJob"));
+    let written = is_timed.then(|| written_at(object)).flatten();
     strip(object, false);
-    if let (Some(fields), Some(digest)) = (object.as_object_mut(), digest) {
-        fields.insert(TEMPLATE_DIGEST.into(), digest.into());
+    if let Some(fields) = object.as_object_mut() {
+        fields.extend(digest.map(|digest| (TEMPLATE_DIGEST.into(), digest.into())));
+        fields.extend(written.map(|time| (WRITTEN_AT.into(), time.into())));
     }
+}
+
+/// When anything but its status was last changed, by the API server's clock.
+pub(super) fn written_at(object: &Value) -> Option<Millis> {
+    let writers = items(&object["metadata"]["managedFields"]).iter();
+    let writers = writers.filter(|writer| writer["subresource"] != "status");
+    let latest = writers
+        .filter_map(|writer| read::time(&writer["time"]))
+        .max();
+    latest.or(object[WRITTEN_AT].as_i64())
 }
 
 /// It goes to every depth, since custom resources embed pod templates and whole manifests.

@@ -7,6 +7,7 @@ use super::{
     read::{self, Unreadable, at, brief, count, flag, str_of, word},
 };
 use crate::{
+    evidence,
     verdict::Feedback,
     well_known::{self as name, Values},
     workload::{Counts, Shape},
@@ -223,10 +224,15 @@ pub fn pod(object: &Value, out: &mut Feedback) -> Result<(), Unreadable> {
     let phase = word(object, "status.phase")?;
     out.set(name::POD_PHASE, phase);
     out.set(name::IMAGES, pod::images(at(object, "spec")?));
-    out.set_some(
-        name::POD_FAULT,
-        PodFault::of(object).map(|fault| fault.to_value()),
+    let faults = PodFault::all_of(object);
+    pod::report(faults.iter(), out);
+    let lasting = faults.iter().find(|(_, until)| until.is_none());
+    let may_lapse = out.contains_key(evidence::name::POD_FAULT_UNTIL);
+    out.set_json(
+        evidence::name::POD_CAUSE,
+        lasting.filter(|_| may_lapse).map(|(fault, _)| fault),
     );
+    out.set_json(evidence::name::RESTARTS, pod::restarts(object));
     if phase == "Failed" {
         let status = &object["status"];
         let exits = read::items(&status["containerStatuses"]).iter();

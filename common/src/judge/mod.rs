@@ -6,14 +6,14 @@ mod runners;
 mod summary;
 
 pub use rule_set::Rules;
-pub use summary::{Summary, summarise};
+pub use summary::{Notes, Summary, summarise};
 
 use self::other_kinds::before_rules;
 pub use crate::judgement::Judgement;
 use crate::{
-    Millis, conventions,
+    Millis, conventions, evidence,
     extract::read,
-    judgement::unreadable,
+    judgement::{Progress, unreadable},
     moment::Moment,
     verdict::{Feedback, ResourceId},
     well_known::{self as name, Values},
@@ -40,6 +40,10 @@ impl Rules {
     pub fn judge_in(&self, context: Context, id: &ResourceId, feedback: &Feedback) -> Judgement {
         let moment = Moment::new(context.now);
         let judgement = self.by_status(id, feedback, &moment);
+        let mut judgement = evidence::judge(id, feedback, context.min_ready, judgement, &moment);
+        if context.lacks_evidence {
+            judgement = evidence::warn_of_old_agent(id, feedback, judgement);
+        }
         judgement.changing_at(moment.next_change())
     }
 
@@ -50,22 +54,26 @@ impl Rules {
             return unreadable(why);
         }
         if let (Family::Counted(shape), false) = (family, has_rule) {
-            return runners::workload(shape, feedback);
+            return runners::workload(shape, feedback, moment);
         }
         let judgement = before_rules(id, feedback).unwrap_or_else(|| {
             self.by_applied(id, feedback, moment)
                 .unwrap_or_else(|| match family {
-                    Family::Job => runners::job(feedback),
-                    Family::Pod => runners::pod(feedback),
+                    Family::Job => runners::job(feedback, moment),
+                    Family::Pod => runners::pod(feedback, moment),
                     _ => other_kinds::judge(self.libraries(), id, feedback, moment),
                 })
         });
-        let is_exempt = family == Family::Job || id.group == "rollouts.kruise.io";
+        let is_running_job = family == Family::Job && !feedback.flag(evidence::name::NOT_STARTED);
+        let is_exempt = is_running_job || id.group == "rollouts.kruise.io";
         let is_cron_job = (&*id.group, &*id.kind) == ("batch", "CronJob") && !has_rule;
         let progress = || match family {
             Family::Counted(shape) => runners::progress(shape, feedback),
             _ if is_cron_job => runners::last_success(feedback),
-            _ => conventions::progress(feedback),
+            _ => Progress {
+                generation: feedback.number(evidence::name::TEMPLATE).unwrap_or(0),
+                ..conventions::progress(feedback)
+            },
         };
         if is_cron_job && judgement.reason() == "Running" {
             return judgement.mid_run(progress());

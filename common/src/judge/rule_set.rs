@@ -8,6 +8,7 @@ use super::other_kinds::by_rule;
 use crate::{
     conventions,
     definition::{Fault, HealthRuleSpec},
+    evidence,
     judgement::Judgement,
     moment::Moment,
     rule::{
@@ -67,6 +68,9 @@ impl Rules {
         }
         for (kind, rule) in rules {
             let read = rule.iter().flat_map(Rule::paths);
+            paths.entry((group, kind)).or_default().extend(read);
+        }
+        if let Some((kind, read)) = evidence::paths(group) {
             paths.entry((group, kind)).or_default().extend(read);
         }
         let fields = paths.into_iter().map(|((group, kind), paths)| KindFields {

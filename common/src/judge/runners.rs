@@ -3,15 +3,16 @@
 use serde::Deserialize;
 
 use crate::{
+    evidence::{self, workloads::NODE_NOT_READY},
     extract::pod::{self, PodFault},
     judgement::{Judgement, Progress, terminating, unreadable},
-    text,
-    verdict::{FailingPod, Feedback, Health},
+    moment::Moment,
+    verdict::{Feedback, Health},
     well_known::{self as name, Values},
     workload::{Counts, Shape},
 };
 
-pub fn workload(shape: Shape, feedback: &Feedback) -> Judgement {
+pub fn workload(shape: Shape, feedback: &Feedback, moment: &Moment) -> Judgement {
     let Some(counts) = Counts::read(shape, feedback) else {
         return unreadable("its counts were not reported");
     };
@@ -23,7 +24,7 @@ pub fn workload(shape: Shape, feedback: &Feedback) -> Judgement {
         };
         return Judgement::new(Health::Healthy, "Settled", message);
     }
-    let judgement = unsettled(&counts);
+    let judgement = unsettled(&counts, moment);
     let health = judgement.health;
     let judgement = judgement.standing(counts.serves(), counts.wanted_version_serves());
     judgement.with(|detail| {
@@ -38,22 +39,28 @@ pub fn workload(shape: Shape, feedback: &Feedback) -> Judgement {
 pub fn progress(shape: Shape, feedback: &Feedback) -> Progress {
     // Until the new generation is observed, the counts are the last one's highs.
     let counts = Counts::read(shape, feedback).filter(|counts| counts.observed);
-    let (updated, available) = counts.map_or((0, 0), |counts| (counts.updated, counts.available));
+    let template = feedback.number(evidence::name::TEMPLATE);
+    let (updated, available) = counts.map_or((0, 0), |counts| match template {
+        // Pods that an autoscaler adds raise the updated count, and bring the end no nearer.
+        Some(_) => (i64::MAX - counts.distance(), counts.available),
+        None => (counts.updated, counts.available),
+    });
     Progress {
-        generation: feedback.number(name::GENERATION).unwrap_or(0),
+        // Of an old agent's values, only the generation tells of a new template.
+        generation: template.or(feedback.number(name::GENERATION)).unwrap_or(0),
         updated,
         available,
     }
 }
 
-fn unsettled(counts: &Counts) -> Judgement {
+fn unsettled(counts: &Counts, moment: &Moment) -> Judgement {
     let feedback = counts.feedback;
     if feedback.flag(name::DELETING) {
         return terminating();
     }
     let state = describe(counts);
     let own = own_failure(feedback, &state);
-    match (pod_fault(feedback, &state), own) {
+    match (pod_fault(feedback, &state, moment), own) {
         // The workload's own failure is not excused while a pod's passing one is.
         (Some(fault), Some(_)) => return fault.with(|detail| detail.transient = false),
         (Some(fault), None) | (None, Some(fault)) => return fault,
@@ -157,18 +164,14 @@ fn own_failure(feedback: &Feedback, state: &str) -> Option<Judgement> {
     Some(Judgement::new(Health::Degraded, "Failed", message).because(reason))
 }
 
-fn pod_fault(feedback: &Feedback, state: &str) -> Option<Judgement> {
-    let Ok(fault) = PodFault::deserialize(feedback.get(name::POD_FAULT)?) else {
+fn pod_fault(feedback: &Feedback, state: &str, moment: &Moment) -> Option<Judgement> {
+    let until = feedback.number(evidence::name::POD_FAULT_UNTIL);
+    let own = (feedback.get(name::POD_FAULT))
+        .filter(|_| !until.is_some_and(|until| moment.has_reached(until)));
+    let Ok(fault) = PodFault::deserialize(own.or(feedback.get(evidence::name::POD_CAUSE))?) else {
         return Some(unreadable("a pod's fault was reported in an unknown form"));
     };
-    let plain = |text: &str| text::plain(text, 400);
-    let pod = FailingPod {
-        name: plain(&fault.pod.name),
-        node: plain(&fault.pod.node),
-        container: plain(&fault.pod.container),
-        image: plain(&fault.pod.image),
-        exit_code: fault.pod.exit_code,
-    };
+    let pod = fault.pod.printable();
     let container = &pod.container;
     let cause = match (fault.reason.as_str(), pod.exit_code) {
         (pod::OUT_OF_MEMORY, _) => format!("container {container} runs out of memory"),
@@ -176,29 +179,29 @@ fn pod_fault(feedback: &Feedback, state: &str) -> Option<Judgement> {
         (pod::CRASH_LOOP, None) => format!("container {container} keeps exiting"),
         (pod::IMAGE_PULL, _) => format!("container {container} cannot pull its image"),
         (pod::UNSCHEDULABLE, _) => "a pod cannot be scheduled".into(),
+        (pod::FAILED_SANDBOX, _) => "a pod cannot get its sandbox or network".into(),
+        (pod::FAILED_ATTACH, _) => "a pod's volume cannot be attached".into(),
+        (pod::FAILED_MOUNT, _) => "a pod's volume cannot be mounted".into(),
+        (pod::FAILED_CREATE, _) => "its pods cannot be created".into(),
+        (pod::PROBE_FAILING, _) => format!("container {container} fails its probe"),
+        (NODE_NOT_READY, _) => "a pod's node is not ready".into(),
         _ => format!("container {container} cannot start"),
     };
-    let place = [
-        ("pod", &pod.name),
-        ("node", &pod.node),
-        ("image", &pod.image),
-    ];
-    let place = place.iter().filter(|(_, value)| !value.is_empty());
-    let place: Vec<_> = place
-        .map(|(what, value)| format!("{what} {value}"))
-        .collect();
-    let mut message = format!("{state}: {cause} ({})", place.join(", "));
+    let mut message = match pod.place().as_str() {
+        "" => format!("{state}: {cause}"),
+        place => format!("{state}: {cause} ({place})"),
+    };
     if !fault.message.is_empty() {
         message = format!("{message}: {}", fault.message);
     }
     let judgement = Judgement::new(Health::Degraded, "PodFailing", message).because(&fault.reason);
     Some(judgement.with(|detail| {
-        detail.transient = fault.reason == pod::UNSCHEDULABLE;
-        detail.pod = Some(pod);
+        detail.transient = pod::TRANSIENT.contains(&fault.reason.as_str());
+        detail.pod = Some(pod).filter(|pod| !pod.name.is_empty());
     }))
 }
 
-pub fn job(feedback: &Feedback) -> Judgement {
+pub fn job(feedback: &Feedback, moment: &Moment) -> Judgement {
     let Some(complete) = feedback.text(name::JOB_COMPLETE) else {
         return unreadable("its state was not reported");
     };
@@ -217,8 +220,12 @@ pub fn job(feedback: &Feedback) -> Judgement {
     }
     let count = |name| feedback.number(name).unwrap_or(0);
     let (active, succeeded) = (count(name::JOB_ACTIVE), count(name::JOB_SUCCEEDED));
-    let state = format!("it has not finished ({active} active, {succeeded} succeeded)");
-    pod_fault(feedback, &state).unwrap_or_else(|| {
+    let lack = match feedback.flag(evidence::name::NOT_STARTED) {
+        true => "no pod of it has started",
+        false => "it has not finished",
+    };
+    let state = format!("{lack} ({active} active, {succeeded} succeeded)");
+    pod_fault(feedback, &state, moment).unwrap_or_else(|| {
         Judgement::new(
             Health::Progressing,
             "Running",
@@ -227,9 +234,9 @@ pub fn job(feedback: &Feedback) -> Judgement {
     })
 }
 
-pub fn pod(feedback: &Feedback) -> Judgement {
+pub fn pod(feedback: &Feedback, moment: &Moment) -> Judgement {
     let failure = own_failure(feedback, "it has failed");
-    if let Some(fault) = failure.or_else(|| pod_fault(feedback, "it is not ready")) {
+    if let Some(fault) = failure.or_else(|| pod_fault(feedback, "it is not ready", moment)) {
         return fault;
     }
     let ready = feedback.text(name::POD_READY) == Some("True");

@@ -1,11 +1,15 @@
 //! From the judgements of an addon's resources to that of the addon.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
 
 use crate::{
+    evidence::workloads::{BELOW_MINIMUM, RESTARTING},
     judgement::Judgement,
     limits, text,
-    verdict::{Condition, ConditionType, Health, ResourceId, Status, Warning},
+    verdict::{CONTROLLERS_STOPPED, Condition, ConditionType, Health, ResourceId, Status, Warning},
+    workload::Family,
 };
 
 const NAMES_SHOWN: usize = 10;
@@ -18,8 +22,22 @@ pub struct Summary {
     pub conditions: [Condition; 3],
     /// What is at fault, alike across clusters: an image or a resource. Empty if Healthy.
     pub subject: String,
+    pub notes: Notes,
+}
+
+/// What an addon's one reason would hide. Most addons have none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Notes {
     /// One for each reason.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Warning>,
+    /// A workload's status is frozen.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub controllers_stopped: bool,
+    /// The names of the checks that are Degraded, sorted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failing_checks: Vec<String>,
 }
 
 type Judged<'a> = (&'a ResourceId, &'a Judgement);
@@ -27,14 +45,14 @@ type Judged<'a> = (&'a ResourceId, &'a Judgement);
 /// The order of `resources` changes nothing, and an id may repeat.
 pub fn summarise<'a>(resources: impl Iterator<Item = Judged<'a>> + Clone) -> Summary {
     let conditions = ConditionType::ALL.map(|r#type| condition(r#type, resources.clone()));
-    let Some((id, worst)) = resources.min_by_key(worst_first) else {
+    let Some((id, worst)) = resources.clone().min_by_key(worst_first) else {
         return Summary {
             health: Health::Healthy,
             reason: "NothingRequired".into(),
             message: "no resource is required here, and none is present".into(),
             conditions,
             subject: String::new(),
-            warnings: Vec::new(),
+            notes: Notes::default(),
         };
     };
     let subject = match worst.pod() {
@@ -48,13 +66,86 @@ pub fn summarise<'a>(resources: impl Iterator<Item = Judged<'a>> + Clone) -> Sum
         message: about(id, worst.message()),
         conditions,
         subject,
-        warnings: Vec::new(),
+        notes: notes(resources),
     }
+}
+
+fn notes<'a>(resources: impl Iterator<Item = Judged<'a>> + Clone) -> Notes {
+    let failing = (resources.clone()).filter(|(id, judgement)| {
+        judgement.health == Health::Degraded && Role::of(id) == Role::Check
+    });
+    let failing: BTreeSet<_> = failing.map(|(id, _)| id.name.clone()).collect();
+    Notes {
+        controllers_stopped: (resources.clone())
+            .any(|(_, judgement)| judgement.reason() == CONTROLLERS_STOPPED),
+        failing_checks: failing.into_iter().collect(),
+        warnings: warnings(resources),
+    }
+}
+
+/// Causes come before their symptoms: a crash loop empties a Service, which fails a webhook and a check.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    Workload,
+    OtherRunner,
+    Service,
+    Other,
+    Check,
+}
+
+impl Role {
+    fn of(id: &ResourceId) -> Self {
+        match (Family::of(&id.group, &id.kind), &*id.group, &*id.kind) {
+            // The second stands for a probe of every workload kind that finds none.
+            (Family::Counted(_), ..) | (_, "", "Workload") => Self::Workload,
+            (Family::Job | Family::Pod, ..) => Self::OtherRunner,
+            (_, "", "Service") => Self::Service,
+            (_, "vitals.dev", "Check") => Self::Check,
+            _ => Self::Other,
+        }
+    }
+}
+
+fn warnings<'a>(resources: impl Iterator<Item = Judged<'a>> + Clone) -> Vec<Warning> {
+    let mut by_reason = BTreeMap::<&str, BTreeMap<(Role, &ResourceId), &str>>::new();
+    for (id, judgement) in resources.clone() {
+        for Warning { reason, message } in judgement.warnings() {
+            let of_reason = by_reason.entry(reason).or_default();
+            of_reason.entry((Role::of(id), id)).or_insert(message);
+        }
+    }
+    let warning = |reason: &str, message| Warning {
+        reason: reason.into(),
+        message,
+    };
+    let firsts = by_reason.iter().filter_map(|(reason, all)| {
+        let ((_, id), message) = all.first_key_value()?;
+        let message = match all.len() - 1 {
+            0 => about(id, message),
+            more => about(id, &format!("{message} (and {more} more)")),
+        };
+        Some(warning(reason, message))
+    });
+    let mut warnings: Vec<_> = firsts.collect();
+    let workloads = resources.filter(|(id, _)| Role::of(id) == Role::Workload);
+    let at_zero = workloads.map(|(_, judgement)| {
+        judgement
+            .detail()
+            .is_some_and(|detail| detail.wants_no_pods)
+    });
+    if at_zero.min() == Some(true) {
+        warnings.push(warning(
+            "ScaledToZero",
+            "none of its workloads wants a pod".into(),
+        ));
+    }
+    warnings
 }
 
 fn worst_first<'a>(&(id, judgement): &Judged<'a>) -> impl Ord + use<'a> {
     (
         judgement.health,
+        Role::of(id),
         id,
         judgement.reason(),
         judgement.message(),
@@ -85,8 +176,13 @@ fn condition<'a>(
         };
     };
     let mut condition = lowest.condition(r#type);
-    if r#type == ConditionType::Deployed && condition.status == Status::False {
-        let updating = short.filter(|(_, judgement)| status(judgement) == Status::False);
+    let is_updating = |&(id, judgement): &Judged| {
+        status(judgement) == Status::False
+            && Role::of(id) <= Role::OtherRunner
+            && ![RESTARTING, BELOW_MINIMUM].contains(&judgement.reason())
+    };
+    if r#type == ConditionType::Deployed && is_updating(&(id, lowest)) {
+        let updating = short.filter(is_updating);
         condition.reason = "WorkloadsUpdating".into();
         condition.message = workloads_updating(updating.map(|(id, _)| id));
     } else {

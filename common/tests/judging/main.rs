@@ -4,6 +4,7 @@ mod cases;
 mod corpus;
 mod definitions;
 mod derive;
+mod evidence;
 mod extraction;
 mod fuzz;
 mod health_rules;

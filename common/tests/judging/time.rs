@@ -7,7 +7,7 @@ use vitals_common::{
     time::{Clock, Timing, advance},
 };
 
-use crate::{CRASHING, UNSCHEDULABLE, cases, check_json, outline, patched, pod, workload};
+use crate::{CRASHING, UNSCHEDULABLE, cases, check_json, outline, patched, pod, widget, workload};
 
 const MINUTE: Millis = 60_000;
 
@@ -135,8 +135,61 @@ fn a_stuck_stateful_set_stalls_and_flapping_is_no_progress() {
     assert_eq!(hub.at(10, &with_available(2)), "Degraded Stalled TFF");
     assert_eq!(hub.at(60, &with_available(1)), "Degraded Stalled TFF");
     assert_eq!((hub.since, hub.wake_at), (10, None));
-    let mended = patched(&with_available(1), "metadata: {generation: 2}");
+    let mended = "{metadata: {generation: 2}, spec: {template: {spec: {containers: [{name: app, image: 'app:1', env: [{name: A}]}]}}}}";
+    let mended = patched(&with_available(1), mended);
     assert_eq!(hub.at(61, &mended), "Progressing NotObserved TFF");
+}
+
+#[test]
+fn what_is_only_touched_or_scaled_stalls() {
+    let stuck = patched(
+        &workload("apps/v1", "Deployment"),
+        "status: {readyReplicas: 1, availableReplicas: 1}",
+    );
+    let (mut scaled, mut touched) = (Hub::default(), Hub::default());
+    for minute in 0..=10 {
+        let (generation, pods) = (minute + 1, minute + 3);
+        let counts = format!(
+            "{{observedGeneration: {generation}, replicas: {pods}, updatedReplicas: {pods}}}"
+        );
+        let changes = format!(
+            "{{metadata: {{generation: {generation}}}, spec: {{replicas: {pods}}}, status: {counts}}}"
+        );
+        let application = patched(
+            &widget("phase: Pending"),
+            &format!("metadata: {{generation: {generation}}}"),
+        );
+        for outline in [
+            scaled.at(minute, &patched(&stuck, &changes)),
+            touched.at(minute, &application),
+        ] {
+            assert_eq!(
+                outline.starts_with("Degraded Stalled"),
+                minute == 10,
+                "{minute}: {outline}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_job_that_never_gets_a_pod_started_stalls() {
+    let job = |active: u32| {
+        let job = patched(&workload("batch/v1", "Job"), "status: null");
+        patched(&job, &format!("status: {{active: {active}}}"))
+    };
+    let creating = pod(
+        &job(1),
+        "a",
+        "containerStatuses: [{name: app, state: {waiting: {reason: ContainerCreating}}}]",
+    );
+    for objects in [job(0), json!([job(1), creating])] {
+        let mut hub = Hub::default();
+        assert_eq!(hub.at(0, &objects), "Progressing Running FFF");
+        assert_eq!(hub.at(10, &objects), "Degraded Stalled FFF");
+        assert_eq!(hub.at(11, &job(1)), "Progressing Running FFF");
+        assert_eq!(hub.wake_at, None);
+    }
 }
 
 #[test]

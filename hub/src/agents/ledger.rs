@@ -286,8 +286,8 @@ impl<'a> Ledger<'a> {
                 .with(&condition.reason)
                 .with(&condition.message);
         }
-        for warning in &summary.warnings {
-            digest = digest.with(&warning.reason).with(&warning.message);
+        if summary.notes != judge::Notes::default() {
+            digest = digest.with(serde_json::to_vec(&summary.notes).unwrap_or_default());
         }
         digest = images.iter().fold(digest, Digest::with);
         if std::mem::replace(&mut self.told[addon], digest.0) != digest.0 {

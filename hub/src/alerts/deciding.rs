@@ -145,6 +145,7 @@ fn sight<'a>(fleet: &'a Fleet, cluster: ClusterNow<'a>) -> ClusterSight<'a> {
         labels: cluster.labels,
         connection,
         message: cluster.message(),
+        controllers_stopped: cluster.controllers_stopped(),
         troubles: troubles.collect(),
     }
 }

@@ -55,6 +55,7 @@ pub async fn get_fleet(
     let column = |addon: usize| FleetAddon {
         name: fleet.catalog.addons[addon].name.to_string(),
         counts: Counts::default(),
+        warnings: Vec::new(),
     };
     let (mut addons, mut counts, mut rows) = (
         columns.clone().map(column).collect::<Vec<_>>(),
@@ -66,7 +67,7 @@ pub async fn get_fleet(
         let (mut own, mut is_stale) = (Counts::default(), cluster.connection == Connection::Stale);
         for (column, addon) in addons.iter_mut().zip(columns.clone()) {
             if let Some(cell) = cluster.cell(addon) {
-                column.counts.add(cell.health);
+                column.add(cell.health, &cell.notes().warnings);
                 own.add(cell.health);
                 is_stale |= cell.stands_stale();
             }
@@ -99,6 +100,9 @@ pub async fn get_fleet(
         health: cell.health,
         reason: cell.reason.to_owned(),
         stale: cell.stale,
+        warning_reasons: (cell.notes().warnings.iter())
+            .map(|warning| warning.reason.clone())
+            .collect(),
     };
     let clusters = shown.map(|((health, ..), cluster)| FleetCluster {
         name: cluster.record.name.clone(),
@@ -193,5 +197,6 @@ fn summary((cluster, cell): (ClusterNow<'_>, Cell<'_>)) -> VerdictSummary {
         ready,
         deployed,
         images: cell.images.to_vec(),
+        warnings: cell.notes().warnings.clone(),
     }
 }

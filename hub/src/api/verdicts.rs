@@ -92,6 +92,7 @@ pub fn present(
             (resource.health, resource.since, resource.pod) = (Health::Unknown, since, None);
             (resource.reason, resource.message) = (reason.clone(), message.clone());
             resource.conditions.clone_from(&conditions);
+            resource.warnings.clear();
         }
     }
     let (addon, cluster, Cell { health, stale, .. }) = (addon.to_owned(), cluster.to_owned(), cell);
@@ -105,7 +106,7 @@ pub fn present(
         stale,
         last_known,
         conditions,
-        warnings: Vec::new(),
+        warnings: cell.notes().warnings.clone(),
         resources,
     })
 }

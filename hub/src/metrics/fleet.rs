@@ -8,7 +8,7 @@ use vitals_common::{
 };
 
 use super::Scrape;
-use crate::mirror::Fleet;
+use crate::mirror::{ClusterNow, Fleet};
 
 /// The most series of causes, and of addons that are not Healthy on a cluster.
 const CAP: usize = 1_000;
@@ -82,7 +82,45 @@ pub fn describe(fleet: &Fleet, scrape: &mut Scrape) {
         stale.add([("addon", &addon.name)], count);
     }
     describe_causes(causes.into_iter().collect(), scrape);
+    describe_notes(fleet, scrape);
     describe_clusters(fleet, scrape);
+}
+
+fn describe_notes(fleet: &Fleet, scrape: &mut Scrape) {
+    let (mut warnings, mut checks) = (BTreeMap::<_, u32>::new(), BTreeMap::<_, u32>::new());
+    for (addon, cell) in fleet.clusters().flat_map(ClusterNow::cells) {
+        let (addon, notes) = (&fleet.catalog.addons[addon].name, cell.notes());
+        for warning in &notes.warnings {
+            *warnings.entry((addon, &warning.reason)).or_default() += 1;
+        }
+        for check in &notes.failing_checks {
+            *checks.entry((addon, check)).or_default() += 1;
+        }
+    }
+    let warned = scrape.gauge(
+        "addon_warning_clusters",
+        "An addon's clusters that have a warning, by reason",
+    );
+    for ((addon, reason), count) in warnings {
+        warned.add([("addon", addon), ("reason", reason)], count);
+    }
+    let failing = scrape.gauge(
+        "check_failing_clusters",
+        "The clusters on which a check fails",
+    );
+    for ((addon, check), count) in checks.into_iter().take(CAP) {
+        failing.add([("addon", addon), ("check", check)], count);
+    }
+    let stopped = scrape.gauge(
+        "cluster_controllers_stopped",
+        "A cluster whose controller manager has stopped",
+    );
+    for cluster in fleet
+        .clusters()
+        .filter(|cluster| cluster.controllers_stopped())
+    {
+        stopped.add([("cluster", &cluster.record.name)], 1);
+    }
 }
 
 fn describe_causes(mut causes: Vec<(Cause, Vec<&str>)>, scrape: &mut Scrape) {

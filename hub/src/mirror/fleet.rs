@@ -10,6 +10,7 @@ use vitals_common::{
     Millis,
     api::{Connection, Counts, TokenView},
     definition::CLUSTER_LABEL,
+    judge::Notes,
     selector::{Labels, Selector},
     staleness,
     verdict::{Health, LastKnown, Status},
@@ -231,6 +232,11 @@ impl<'a> ClusterNow<'a> {
         })
     }
 
+    pub fn controllers_stopped(self) -> bool {
+        self.cells()
+            .any(|(_, cell)| cell.notes().controllers_stopped)
+    }
+
     /// Why it is not connected, or empty.
     pub fn message(self) -> String {
         match self.connection {
@@ -258,11 +264,25 @@ impl<'a> Cell<'a> {
         self.stale && self.health != Health::Unknown
     }
 
+    /// The stored state, if that is what is shown.
+    fn shown(&self) -> Option<&'a State> {
+        self.state.filter(|_| !self.unseen)
+    }
+
+    pub fn notes(&self) -> &'a Notes {
+        static NONE: Notes = Notes {
+            warnings: Vec::new(),
+            controllers_stopped: false,
+            failing_checks: Vec::new(),
+        };
+        self.shown()
+            .and_then(|state| state.notes.as_deref())
+            .unwrap_or(&NONE)
+    }
+
     /// The message of the stored state, if that is what is shown.
     pub fn judged_message(&self) -> Option<&'a str> {
-        self.state
-            .filter(|_| !self.unseen)
-            .map(|state| &*state.message)
+        self.shown().map(|state| &*state.message)
     }
 
     pub fn message(&self) -> String {

@@ -20,6 +20,8 @@ pub use self::{
     catalog::{Addon, Catalog, Defined, Plan},
     fleet::{Cell, ClusterNow, Fleet, Tally},
 };
+use vitals_common::judge::Notes;
+
 use crate::{
     agents::Sessions,
     intern::Interner,
@@ -38,6 +40,7 @@ pub struct Mirror {
     last_event: watch::Sender<i64>,
     texts: Interner<str>,
     images: Interner<Vec<String>>,
+    notes: Interner<Notes>,
 }
 
 impl Mirror {
@@ -54,6 +57,7 @@ impl Mirror {
             last_event: watch::Sender::new(0),
             texts: Interner::default(),
             images: Interner::default(),
+            notes: Interner::default(),
         }
     }
 
@@ -182,6 +186,7 @@ impl Mirror {
                     *text = self.texts.share(text.clone());
                 }
                 state.images = self.images.share(state.images.clone());
+                state.notes = state.notes.take().map(|notes| self.notes.share(notes));
             }
             if let Some(cluster) = fleet.clusters.get_mut(&cluster) {
                 cluster.set_state(&addon, state, &fleet.catalog);

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use vitals_common::{
     Millis,
     api::Transition,
-    judge::Summary,
+    judge::{Notes, Summary},
     timestamp,
-    verdict::{Condition, ConditionType, Health, LastKnown, ResourceVerdict, Status, Warning},
+    verdict::{Condition, ConditionType, Health, LastKnown, ResourceVerdict, Status},
 };
 
 use super::{
@@ -32,7 +32,7 @@ pub struct State {
     pub statuses_since: [Millis; 3],
     pub images: Arc<Vec<String>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub warnings: Option<Arc<Vec<Warning>>>,
+    pub notes: Option<Arc<Notes>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_known: Option<Box<LastKnown>>,
     /// Its latest row of history.
@@ -110,7 +110,7 @@ impl StateChanges {
             message,
             conditions,
             subject,
-            warnings,
+            notes,
         } = &judged.summary;
         let state = State {
             digest: judged.digest,
@@ -122,7 +122,7 @@ impl StateChanges {
             statuses: conditions.each_ref().map(|condition| condition.status),
             statuses_since: [self.now; 3],
             images: Arc::new(judged.images.clone()),
-            warnings: (!warnings.is_empty()).then(|| Arc::new(warnings.clone())),
+            notes: (*notes != Notes::default()).then(|| Arc::new(notes.clone())),
             last_known: None,
             last_event: 0,
         };
@@ -148,7 +148,7 @@ impl StateChanges {
                 reason: CLUSTER_UNREACHABLE.into(),
                 message: message.into(),
                 subject: "".into(),
-                warnings: None,
+                notes: None,
                 since: self.now,
                 statuses: [Status::Unknown; 3],
                 statuses_since: [self.now; 3],

@@ -1,6 +1,9 @@
 //! The status that a real kubelet would write.
 
-use k8s_openapi::api::core::v1::{Container, Pod};
+use k8s_openapi::{
+    api::core::v1::{Container, Pod},
+    jiff::{SignedDuration, Timestamp},
+};
 use serde_json::{Value, json};
 
 /// What a container does. Unless it is steered, a word in its image's tag decides, as in `api:2.1-crash`.
@@ -18,6 +21,10 @@ pub enum Behaviour {
     ConfigError,
     /// `never-ready`: it runs, and neither becomes ready nor ends.
     NeverReady,
+    /// `creating`: it waits in ContainerCreating, as for a volume.
+    Creating,
+    /// `restarting`: it is ready for the moment, and has just failed after running for ten minutes.
+    Restarting,
 }
 
 impl Behaviour {
@@ -29,13 +36,15 @@ impl Behaviour {
             ("missing", Self::Missing),
             ("config-error", Self::ConfigError),
             ("never-ready", Self::NeverReady),
+            ("creating", Self::Creating),
+            ("restarting", Self::Restarting),
         ];
         let found = words.into_iter().find(|(word, _)| tag.contains(word));
         found.map_or(Self::Ok, |(_, behaviour)| behaviour)
     }
 }
 
-/// Equal input gives an equal status: every time in it is the pod's creation.
+/// Equal input gives an equal status: every time in it follows from the pod's creation.
 pub(super) fn of<'a>(pod: &Pod, behaviour: impl Fn(&str) -> (Behaviour, Option<&'a str>)) -> Value {
     let spec = pod.spec.clone().unwrap_or_default();
     let time = json!(pod.metadata.creation_timestamp);
@@ -63,7 +72,11 @@ pub(super) fn of<'a>(pod: &Pod, behaviour: impl Fn(&str) -> (Behaviour, Option<&
         status["image"] = json!(image);
         status["imageID"] = json!("");
         status["started"] = json!(running);
-        status["ready"] = json!(initialised && behaviour == Behaviour::Ok && (running || init));
+        status["ready"] = json!(
+            initialised
+                && matches!(behaviour, Behaviour::Ok | Behaviour::Restarting)
+                && (running || init)
+        );
         status["restartCount"] = json!(if status.get("lastState").is_some() {
             3
         } else {
@@ -84,6 +97,8 @@ pub(super) fn of<'a>(pod: &Pod, behaviour: impl Fn(&str) -> (Behaviour, Option<&
     json!({
         "phase": phase(&inits, &mains),
         "startTime": time,
+        "podIP": address(pod),
+        "podIPs": [{"ip": address(pod)}],
         "conditions": [
             condition("PodScheduled", true),
             condition("Initialized", initialised),
@@ -93,6 +108,17 @@ pub(super) fn of<'a>(pod: &Pod, behaviour: impl Fn(&str) -> (Behaviour, Option<&
         "initContainerStatuses": inits,
         "containerStatuses": mains,
     })
+}
+
+/// In the range that is kept for benchmarks, so that it is nobody's. A pod needs one to be an endpoint.
+fn address(pod: &Pod) -> String {
+    let uid = pod.metadata.uid.as_deref().unwrap_or_default();
+    let [high, low] = [0..2, 2..4].map(|digits| {
+        uid.get(digits)
+            .and_then(|hex| u8::from_str_radix(hex, 16).ok())
+            .unwrap_or(1)
+    });
+    format!("198.18.{high}.{low}")
 }
 
 fn phase(inits: &[Value], mains: &[Value]) -> &'static str {
@@ -132,6 +158,17 @@ impl Run<'_> {
             Behaviour::Ok if self.ends => json!({"state": self.terminated("Completed", 0)}),
             Behaviour::Ok | Behaviour::NeverReady => {
                 json!({"state": {"running": {"startedAt": self.time}}})
+            }
+            Behaviour::Creating => json!({"state": {"waiting": {"reason": "ContainerCreating"}}}),
+            Behaviour::Restarting => {
+                let mut exit = self.terminated("Error", 1);
+                let ended = self
+                    .time
+                    .as_str()
+                    .and_then(|time| time.parse::<Timestamp>().ok());
+                exit["terminated"]["startedAt"] =
+                    json!(ended.map(|ended| ended - SignedDuration::from_mins(10)));
+                json!({"state": {"running": {"startedAt": self.time}}, "lastState": exit})
             }
             Behaviour::Crash => self.failed("Error", 1),
             Behaviour::Oom => self.failed("OOMKilled", 137),

@@ -3,6 +3,7 @@
 mod causes;
 mod certificates;
 mod enrolment;
+mod evidence;
 mod kinds;
 mod protocol;
 mod site;

@@ -30,7 +30,8 @@ fn count(
 }
 
 #[tokio::test]
-async fn secrets_are_never_read_and_pods_only_while_a_workload_is_not_settled() -> Result<()> {
+async fn secrets_are_never_read_and_replica_sets_only_while_a_workload_is_not_settled() -> Result<()>
+{
     let (site, spy) = spied("12s").await?;
     let spoke = &site.spoke;
     let hidden = json!({"password": "aHVudGVyMg=="});
@@ -68,7 +69,13 @@ async fn secrets_are_never_read_and_pods_only_while_a_workload_is_not_settled() 
     assert_eq!(spy.requests("secret"), 0);
 
     site.healthy_deployment("web", 1).await?;
-    let evidence = || spy.open_watches("/pods") + spy.open_watches("/replicasets");
+    count(|| spy.open_watches("/pods"), |open| open == 1).await?;
+    let evidence = || {
+        ["/replicasets", "/events", "/nodes"]
+            .map(|kind| spy.open_watches(kind))
+            .iter()
+            .sum()
+    };
     count(evidence, |open| open == 0).await?;
     spoke.steer("web", Behaviour::Crash);
     site.reason("web", Health::Degraded, "CrashLoopBackOff")
@@ -83,7 +90,7 @@ async fn secrets_are_never_read_and_pods_only_while_a_workload_is_not_settled() 
     count(evidence, |open| open == 0).await?;
 
     site.hub.delete("/api/v1/addons/web").await?;
-    count(|| spy.open_watches("/deployments"), |open| open == 0).await?;
+    count(|| spy.open_watches("/"), |open| open == 0).await?;
     Ok(())
 }
 
@@ -100,11 +107,11 @@ async fn a_watch_that_goes_silent_or_fails_does_not_stay_green() -> Result<()> {
     site.health("web", Health::Healthy).await?;
 
     spy.set(Watches::AreRefused);
-    let blind = site.reason("web", Health::Unknown, "Unreachable").await?;
-    assert!(
-        blind.message.contains("watch deployments.apps"),
-        "{blind:?}"
-    );
+    site.verdict("web", |blind| {
+        (blind.health, &*blind.reason) == (Health::Unknown, "Unreachable")
+            && blind.message.contains("watch deployments.apps")
+    })
+    .await?;
     spy.set(Watches::Work);
     site.health("web", Health::Healthy).await?;
     Ok(())

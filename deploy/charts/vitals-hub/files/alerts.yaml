@@ -41,6 +41,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Cluster {{ $labels.cluster }} is defined, but no agent has ever reported for it
+      - alert: VitalsAddonCertificateExpiring
+        expr: max by (addon) (vitals_addon_warning_clusters{reason="CertificateExpiring"})
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "A certificate of {{ $labels.addon }} is near its end on {{ $value }} cluster(s)"
 
   # For hubs that have no --alertmanager-url or --webhook-url. Where one has, these stay silent.
   - name: vitals-fleet
@@ -58,7 +64,7 @@ groups:
           runbook_url: "{{ $labels.runbook }}"
       - alert: VitalsAddonUnseen
         expr: |
-          max by (addon, health, reason) (vitals_addon_cause_clusters{health="Unknown"})
+          max by (addon, health, reason) (vitals_addon_cause_clusters{health="Unknown", reason!="ControllersStopped"})
           * on (addon) group_left (owner, runbook)
             topk by (addon) (1, max by (addon, owner, runbook) (vitals_addon_info))
           unless on () vitals_hub_alert_receivers > 0
@@ -75,3 +81,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Cluster {{ $labels.cluster }} is lost, which leaves its addons unseen
+      - alert: VitalsControllersStopped
+        expr: |
+          max by (cluster) (vitals_cluster_controllers_stopped)
+          unless on () vitals_hub_alert_receivers > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The controllers of cluster {{ $labels.cluster }} have stopped, which freezes the status of its workloads

@@ -1,14 +1,17 @@
-//! What pods and ReplicaSets add to the feedback of a workload that is not settled.
+//! The pods and ReplicaSets that a workload owns, and what they add while it is not settled.
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    pod::PodFault,
+    pod::{self, PodFault},
     read::{brief, items, str_of},
     redact::template_digest,
+    unready::Unready,
 };
 use crate::{
+    Millis,
+    evidence::workloads::Restarts,
     selector::Selector,
     text,
     verdict::Feedback,
@@ -25,7 +28,7 @@ pub struct EvidenceQuery {
     /// Its pods belong to ReplicaSets, which must be watched too.
     pub replica_sets: bool,
     kind: String,
-    name: String,
+    pub(super) name: String,
     template: u64,
 }
 
@@ -47,6 +50,10 @@ impl EvidenceQuery {
                 0
             },
         }
+    }
+
+    pub(super) fn owns(&self, pod: &PodFacts, sets: &[&ReplicaSetFacts]) -> bool {
+        belongs(&pod.owner, self, sets)
     }
 
     fn controls(&self, owner: &Owner) -> bool {
@@ -91,7 +98,11 @@ impl Owner {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodFacts {
     owner: Owner,
-    fault: Option<Box<PodFault>>,
+    /// Each with the time at which it lapses, if it does.
+    faults: Box<[(PodFault, Option<Millis>)]>,
+    pub(super) restarts: Option<Box<Restarts>>,
+    /// Set where no lasting fault says why.
+    pub(super) unready: Option<Box<Unready>>,
     batch: Option<Box<Batch>>,
 }
 
@@ -116,19 +127,34 @@ impl PodFacts {
                 .map(brief)
         };
         let (rollout_id, batch_id) = (label("rollout-id"), label("rollout-batch-id"));
-        let counts = metadata["deletionTimestamp"].is_null()
-            && !matches!(str_of(&pod["status"]["phase"]), "Succeeded" | "Failed");
+        let counts = pod::is_live(pod);
         let batch = (counts && (rollout_id.is_some() || batch_id.is_some())).then(|| Batch {
             created: brief(&metadata["creationTimestamp"]),
             rollout_id: rollout_id.unwrap_or_default(),
             number: batch_id.as_ref().and_then(|id| id.parse().ok()),
             batch_id: batch_id.unwrap_or_default(),
         });
+        let faults = PodFault::all_of(pod);
+        let unexplained = counts && faults.iter().all(|(_, until)| until.is_some());
         Self {
             owner: Owner::of(metadata),
-            fault: PodFault::of(pod).map(Box::new),
+            faults: faults.into(),
+            restarts: pod::restarts(pod).map(Box::new),
+            unready: Unready::of(pod).filter(|_| unexplained).map(Box::new),
             batch: batch.map(Box::new),
         }
+    }
+
+    pub(super) fn is_notable(&self) -> bool {
+        !self.faults.is_empty()
+            || self.restarts.is_some()
+            || self.unready.is_some()
+            || self.batch.is_some()
+    }
+
+    pub(super) fn lasting_faults(&self) -> impl Iterator<Item = &PodFault> {
+        let lasting = self.faults.iter().filter(|(_, until)| until.is_none());
+        lasting.map(|(fault, _)| fault)
     }
 }
 
@@ -179,12 +205,8 @@ pub fn add_evidence(
             feedback.set(name::UPDATED_READY_REPLICAS, new.ready);
         }
     }
-    let own = pods.iter().filter(|pod| {
-        (pod.fault.is_some() || pod.batch.is_some()) && belongs(&pod.owner, query, sets)
-    });
-    let faults = own.clone().filter_map(|pod| pod.fault.as_deref());
-    let worst = faults.min_by(|a, b| a.order().cmp(&b.order()));
-    feedback.set_some(name::POD_FAULT, worst.map(PodFault::to_value));
+    let own = pods.iter().filter(|pod| query.owns(pod, sets));
+    pod::report(own.clone().flat_map(|pod| &pod.faults), feedback);
 
     let batches = own.filter_map(|pod| pod.batch.as_deref());
     if let Some(latest) = batches.clone().max()
