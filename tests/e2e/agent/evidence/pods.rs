@@ -166,6 +166,11 @@ async fn lost_nodes_are_the_cause_and_a_daemon_set_does_not_hide_them() -> Resul
                 &format!("/api/v1/nodes/{node}"),
                 &json!({"spec": {"taints": taints}}),
             )
+            .await?;
+        // A taint alone does not wake the DaemonSet's controller. A pod that turns unready would.
+        let touched = json!({"metadata": {"annotations": {node: format!("{ready} {taint:?}")}}});
+        spoke
+            .patch(&spoke.path("apps/v1", "daemonsets", "everywhere"), &touched)
             .await
     };
     let counts = |nodes: u32| {
