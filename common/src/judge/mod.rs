@@ -50,7 +50,7 @@ impl Rules {
     fn by_status(&self, id: &ResourceId, feedback: &Feedback, moment: &Moment) -> Judgement {
         let family = Family::of(&id.group, &id.kind);
         let has_rule = self.has_applied(id);
-        if let Some(why) = feedback.text(name::UNREADABLE) {
+        if let Some(why) = other_kinds::why_unreadable(feedback) {
             return unreadable(why);
         }
         if let (Family::Counted(shape), false) = (family, has_rule) {

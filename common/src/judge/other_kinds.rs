@@ -62,6 +62,12 @@ pub fn judge(
     })
 }
 
+/// An older agent sends a path in braces whole, or fails on its size. Conventions do without it then.
+/// Such paths sort last, so that failure hides no other.
+pub fn why_unreadable(feedback: &Feedback) -> Option<&str> {
+    (feedback.text(name::UNREADABLE)).filter(|why| !why.starts_with("{.status"))
+}
+
 /// Deletion, and a status that describes an earlier spec.
 pub fn before_rules(id: &ResourceId, feedback: &Feedback) -> Option<Judgement> {
     if feedback.flag(name::DELETING) {
