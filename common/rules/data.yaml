@@ -18,11 +18,11 @@ spec:
   group: elasticsearch.k8s.elastic.co
   kind: Elasticsearch
   cases:
-    - when: status.health == 'green' && spec.nodeSets.exists(s, s.count > status.availableNodes)
+    - when: status.health == 'green' && spec.nodeSets.map(s, s.?count.orValue(0)).sum() > status.?availableNodes.orValue(0)
       health: Progressing
       reason: WaitingForNodes
       available: true
-      message: "'only ' + string(status.availableNodes) + ' nodes are available'"
+      message: string(status.?availableNodes.orValue(0)) + ' of ' + string(spec.nodeSets.map(s, s.?count.orValue(0)).sum()) + ' nodes are available'
     - {when: status.health == 'yellow' && status.phase == 'Ready', health: Progressing, reason: Yellow, available: true, message: "'some replica shards are not assigned'"}
 ---
 apiVersion: vitals.dev/v1
@@ -33,9 +33,11 @@ spec:
   kind: Tenant
   cases:
     - {when: status.healthStatus == 'red', health: Degraded, reason: NoQuorum, message: status.healthMessage}
-    # The operator words what it refuses to do as sentences.
-    - {when: "status.currentState.matches('(?i) not |^another |^different ')", health: Degraded, reason: Refused, message: status.currentState}
-    - {when: "!has(status.currentState)", health: Progressing, reason: NoStatus, message: "'its operator has not looked at it yet'"}
+    - {when: status.healthStatus == 'yellow', health: Degraded, reason: ReducedResilience, available: true, message: status.healthMessage}
+    - {when: status.currentState == 'Initialized', health: Healthy, reason: Initialized, message: "'it is set up'"}
+    # Any other state is a sentence: the step under way, or the error that stopped it. One that lasts is a fault.
+    - {when: "status.currentState != '' && !status.currentState.matches('^[A-Za-z]+ing( |$)')", health: Degraded, transient: true, reason: NotInitialized, message: status.currentState}
+    - {health: Progressing, reason: Initializing, message: "status.?currentState.orValue('its operator has not looked at it yet')"}
 ---
 apiVersion: vitals.dev/v1
 kind: HealthRule
@@ -93,6 +95,52 @@ spec:
   group: flink.apache.org
   kind: FlinkDeployment
   cases:
-    - {when: "status.jobManagerDeploymentStatus in ['ERROR', 'MISSING'] && status.lifecycleState != 'SUSPENDED'", health: Degraded, transient: true, reason: NoJobManager, message: status.error}
+    # A job that is suspended has no job manager.
+    - {when: "status.lifecycleState == 'SUSPENDED' || status.jobStatus.state == 'SUSPENDED'", health: Suspended, reason: Suspended, message: "'its job is suspended'"}
+    - {when: "status.jobManagerDeploymentStatus in ['ERROR', 'MISSING']", health: Degraded, transient: true, reason: NoJobManager, message: status.error}
     - {when: "status.jobManagerDeploymentStatus in ['DEPLOYING', 'DEPLOYED_NOT_READY'] && !has(status.error)", health: Progressing, reason: Deploying, message: "'its job manager is starting'"}
     - {when: "status.jobManagerDeploymentStatus == 'READY' && !has(status.lifecycleState) && !has(status.jobStatus.state) && !has(status.error)", health: Healthy, reason: Ready, message: "'its job manager is ready'"}
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: kafkanodepool.kafka.strimzi.io}
+spec:
+  group: kafka.strimzi.io
+  kind: KafkaNodePool
+  cases:
+    # A pool counts its nodes, and only its Kafka says whether they are ready.
+    - when: status.replicas == spec.replicas && size(status.?conditions.orValue([]).filter(c, c.type != 'Warning')) == 0
+      health: Healthy
+      reason: Assigned
+      message: "'its ' + string(status.replicas) + ' nodes are assigned, and its Kafka tells whether they are ready'"
+    - when: status.replicas != spec.replicas && size(status.?conditions.orValue([]).filter(c, c.type != 'Warning')) == 0
+      health: Progressing
+      reason: Scaling
+      message: "'it has ' + string(status.replicas) + ' nodes and wants ' + string(spec.replicas)"
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: volume.longhorn.io}
+spec:
+  group: longhorn.io
+  kind: Volume
+  cases:
+    - {when: status.robustness == 'faulted', health: Degraded, reason: Faulted, message: "'no replica is usable'"}
+    - {when: status.robustness == 'degraded', health: Degraded, transient: true, reason: ReplicasLacking, available: true, message: "'it has fewer good replicas than it asks for'"}
+    - {condition: Scheduled=False, health: Degraded}
+    # Longhorn knows the robustness only of a volume that is in use.
+    - {when: "status.state == 'detached' && spec.?nodeID.orValue('') == ''", health: Healthy, reason: Detached, message: "'no workload uses it'"}
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: sparkapplication.sparkoperator.k8s.io}
+spec:
+  group: sparkoperator.k8s.io
+  kind: SparkApplication
+  cases:
+    # An executor that was replaced stays listed as failed.
+    - {when: "status.applicationState.state == 'COMPLETED'", health: Healthy, reason: Completed, message: "'it has run to its end'"}
+    - when: status.applicationState.state == 'RUNNING' && status.executorState.exists(e, status.executorState[e] == 'RUNNING')
+      health: Healthy
+      reason: Running
+      message: "'its driver and executors run'"

@@ -42,6 +42,13 @@ spec:
   cases:
     - {when: status.health.status == 'Missing', health: Missing, reason: ResourcesMissing, message: "'some of its resources do not exist'"}
     - {when: "status.operationState.phase in ['Failed', 'Error'] && status.sync.status != 'Synced'", health: Degraded, reason: SyncFailed, message: status.operationState.message}
+    # Argo CD has weighed its resources already, and a sync that once failed has been made good.
+    - when: >-
+        status.health.status == 'Healthy' && status.sync.status == 'Synced' && status.?operationState.?phase.orValue('') != 'Running'
+        && !status.?conditions.orValue([]).exists(c, c.type.endsWith('Error'))
+      health: Healthy
+      reason: Healthy
+      message: "'it is synced and healthy'"
 ---
 apiVersion: vitals.dev/v1
 kind: HealthRule
@@ -51,8 +58,18 @@ spec:
   kind: AdvancedCronJob
   cases:
     - {when: spec.paused, health: Suspended, reason: Paused, message: "'it starts no runs'"}
+    # The fields of a schedule that are `*` give the longest that it can wait. Each bound has some slack.
+    - when: >-
+        now - timestamp(has(status.lastScheduleTime) ? status.lastScheduleTime : metadata.creationTimestamp) > duration(
+        spec.schedule.matches(r'^\S+( +[*?]){4}$|^@hourly') ? '70m'
+        : spec.schedule.matches(r'^\S+ +\S+( +[*?]){3}$|^@daily|^@midnight') ? '26h'
+        : spec.schedule.matches(r'^\S+ +\S+( +[*?]){2} +\S+$|^@weekly') ? '170h'
+        : spec.schedule.matches(r'^(\S+ +){3}[*?] +\S+$|^@monthly') ? '1490h' : '35100h')
+      health: Degraded
+      reason: MissedSchedule
+      message: "'it should run at ' + spec.schedule + ', and no run has begun since ' + (has(status.lastScheduleTime) ? status.lastScheduleTime : 'it was made')"
     - {when: size(status.active) > 0, health: Progressing, reason: Running, available: true, message: "'a run is under way'"}
-    - {when: has(status.type), health: Healthy, reason: Scheduled, message: "'it runs at ' + spec.schedule"}
+    - {when: has(status.type), health: Healthy, reason: Scheduled, message: "'it runs at ' + spec.schedule + ', and only its jobs tell how runs end'"}
 ---
 apiVersion: vitals.dev/v1
 kind: HealthRule
@@ -61,11 +78,16 @@ spec:
   group: apps.kruise.io
   kind: SidecarSet
   cases:
-    - when: status.updatedReadyPods >= status.matchedPods
+    - {when: status.matchedPods == 0, health: Healthy, reason: NoPods, message: "'it matches no pod'"}
+    - when: status.?updatedReadyPods.orValue(0) >= status.matchedPods
       health: Healthy
       reason: Settled
       message: string(status.matchedPods) + ' pods have the current sidecars'
-    - {health: Progressing, reason: Updating, message: "string(status.updatedReadyPods) + ' of ' + string(status.matchedPods) + ' pods are updated and ready'"}
+    - when: has(status.matchedPods)
+      health: Progressing
+      reason: Updating
+      message: string(status.?updatedReadyPods.orValue(0)) + ' of ' + string(status.matchedPods) + ' pods are updated and ready'
+    - {when: has(status.observedGeneration), health: Healthy, reason: NoPods, message: "'it matches no pod'"}
 ---
 apiVersion: vitals.dev/v1
 kind: HealthRule
@@ -88,8 +110,8 @@ spec:
   kind: DeploymentConfig
   cases:
     - {condition: Progressing=False, health: Degraded}
-    - {when: "!spec.?paused.orValue(false) && status.conditions.exists(c, c.type == 'Progressing' && c.status == 'Unknown')", health: Progressing, reason: Updating, message: "'a rollout is pending'"}
     - {when: spec.replicas == 0 && status.replicas == 0, health: Healthy, reason: Settled, message: "'it is scaled to zero'"}
+    - {condition: Available=False, when: "status.?availableReplicas.orValue(0) == 0 && !spec.?paused.orValue(false)", health: Degraded, transient: true, reason: NoPodAvailable}
 ---
 apiVersion: vitals.dev/v1
 kind: HealthRule
@@ -99,6 +121,7 @@ spec:
   kind: Canary
   cases:
     - {when: "status.phase in ['Waiting', 'WaitingPromotion']", health: Suspended, reason: WaitingForApproval, message: "'a gate holds it'"}
+    - {condition: Promoted=True, when: status.phase == 'Initialized', health: Healthy}
 ---
 apiVersion: vitals.dev/v1
 kind: HealthRule
@@ -120,11 +143,18 @@ spec:
     - {condition: ResolutionFailed=True, health: Degraded}
     - {condition: CatalogSourcesUnhealthy=True, health: Degraded}
     - {condition: BundleUnpackFailed=True, health: Degraded}
+    # `AtLatestKnown` says only that the catalog has nothing newer, even while the install is under way.
+    - when: status.state == 'AtLatestKnown' && (status.?installedCSV.orValue('') == '' || status.installedCSV != status.currentCSV)
+      health: Progressing
+      reason: Installing
+      message: status.?currentCSV.orValue('its operator') + ' is not installed yet'
     # Old install plans are collected, so a missing one is no fault once its version is installed.
-    - when: status.state == 'AtLatestKnown' && status.installedCSV == status.currentCSV
+    - when: >-
+        status.state == 'AtLatestKnown' && !status.?conditions.orValue([]).exists(c,
+        c.status == 'True' && c.type != 'InstallPlanMissing' && !c.type.endsWith('Deprecated'))
       health: Healthy
       reason: AtLatestKnown
-      message: status.installedCSV + ' is installed'
+      message: status.installedCSV + ' is installed, and its ClusterServiceVersion tells whether it runs'
     # With manual approval, staying on the installed version is what was asked for.
     - condition: InstallPlanPending=True
       when: spec.installPlanApproval == 'Manual' && has(status.installedCSV) && status.conditions.exists(c, c.reason == 'RequiresApproval')
@@ -210,3 +240,46 @@ spec:
   kind: TaskRun
   cases:
     - {condition: Succeeded=False, health: Degraded}
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: helmrelease.helm.toolkit.fluxcd.io}
+spec:
+  group: helm.toolkit.fluxcd.io
+  kind: HelmRelease
+  cases:
+    # Its counts of failures outlast the retry that succeeded.
+    - condition: Ready=True
+      when: >-
+        status.?failures.orValue(0) + status.?installFailures.orValue(0) + status.?upgradeFailures.orValue(0) > 0
+        && !spec.?suspend.orValue(false) && !status.conditions.exists(c, c.type in ['Reconciling', 'Stalled'] && c.status == 'True')
+      health: Healthy
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: helmchart.helm.cattle.io}
+spec:
+  group: helm.cattle.io
+  kind: HelmChart
+  cases:
+    - {condition: Failed=True, health: Degraded}
+    - condition: Failed=False
+      when: status.conditions.exists(c, c.type == 'JobCreated' && c.status == 'True')
+      health: Healthy
+      reason: JobCreated
+      message: "'its job was made, and has not failed'"
+    - {health: Progressing, reason: NoJob, message: "'its job has not been made yet'"}
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: function.openfaas.com}
+spec:
+  group: openfaas.com
+  kind: Function
+  cases:
+    # `Healthy` asks for a replica, which a function that is scaled to zero has not.
+    - condition: Ready=True
+      when: status.?replicas.orValue(0) == 0 && status.conditions.exists(c, c.type == 'Healthy' && c.status == 'False')
+      health: Suspended
+      reason: ScaledToZero
+      message: "'it is scaled to zero'"

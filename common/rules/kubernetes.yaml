@@ -30,10 +30,14 @@ metadata: {name: service}
 spec:
   kind: Service
   cases:
-    - when: spec.?type.orValue('') == 'LoadBalancer' && size(status.?loadBalancer.?ingress.orValue([])) == 0
+    - when: >-
+        spec.?type.orValue('') == 'LoadBalancer'
+        && !status.?loadBalancer.?ingress.orValue([]).exists(i, i.?ip.orValue('') + i.?hostname.orValue('') != '')
       health: Progressing
       reason: NoLoadBalancer
-      message: "'no load balancer has been given to it'"
+      message: >-
+        (['no load balancer has been given to it']
+        + status.?conditions.orValue([]).filter(c, c.status == 'False' && has(c.message)).map(c, c.message)).join(': ')
     - {health: Healthy, reason: Exists, message: "'it needs nothing more'"}
 ---
 apiVersion: vitals.dev/v1
@@ -43,7 +47,7 @@ spec:
   group: networking.k8s.io
   kind: Ingress
   cases:
-    - {when: size(status.loadBalancer.ingress) > 0, health: Healthy, reason: HasAddress, message: "'it has an address'"}
+    - {when: "status.loadBalancer.ingress.exists(i, i.?ip.orValue('') + i.?hostname.orValue('') != '')", health: Healthy, reason: HasAddress, message: "'it has an address'"}
     - {health: Progressing, reason: NoAddress, message: "'no ingress controller has given it an address'"}
 ---
 apiVersion: vitals.dev/v1
@@ -57,6 +61,15 @@ spec:
     - {condition: ModifyVolumeError=True, health: Degraded, available: true}
     - {condition: Resizing=True, health: Progressing, reason: Resizing, available: true}
     - {condition: FileSystemResizePending=True, health: Progressing, reason: Resizing, available: true}
+    # Once a volume is due, the scheduler or the volume controller says so in one of these annotations.
+    - when: >-
+        status.phase == 'Pending' && spec.storageClassName != '' && !has(spec.volumeName)
+        && !metadata.annotations[?'volume.kubernetes.io/selected-node'].hasValue()
+        && !metadata.annotations[?'volume.kubernetes.io/storage-provisioner'].hasValue()
+        && !metadata.annotations[?'volume.beta.kubernetes.io/storage-provisioner'].hasValue()
+      health: Healthy
+      reason: WaitForFirstConsumer
+      message: "'no volume of class ' + spec.storageClassName + ' has been asked for yet'"
 ---
 apiVersion: vitals.dev/v1
 kind: HealthRule
@@ -114,7 +127,11 @@ spec:
   group: apiregistration.k8s.io
   kind: APIService
   cases:
-    - {condition: Available=False, health: Degraded}
+    - condition: Available=False
+      health: Degraded
+      message: >-
+        'its API is not served: '
+        + status.conditions.filter(c, c.type == 'Available').map(c, c.?message.orValue(c.reason))[0]
 ---
 apiVersion: vitals.dev/v1
 kind: HealthRule

@@ -52,8 +52,20 @@ spec:
   group: keda.sh
   kind: ScaledObject
   cases:
+    - {condition: Paused=True, health: Suspended}
     - {condition: Fallback=True, health: Degraded}
-    - {when: "status.conditions.exists(c, c.type == 'Ready' && c.reason == 'PartialTriggerError')", health: Degraded, reason: PartialTriggerError, message: "'some of its triggers fail'"}
+    # A gap in metrics often closes by itself.
+    - {condition: HPAActive=False, when: "status.conditions.exists(c, c.type == 'HPAActive' && c.reason.contains('Metric'))", health: Degraded, transient: true}
+    - when: status.conditions.exists(c, c.type == 'Ready' && c.reason.matches('TriggerError|Metric|ScalingDegraded'))
+      health: Degraded
+      transient: true
+      reason: TriggerError
+      message: status.conditions.filter(c, c.type == 'Ready')[0].message
+    - when: status.health.exists(t, status.health[t].status == 'Failing') && !status.conditions.exists(c, c.type == 'Ready' && c.status == 'False')
+      health: Degraded
+      transient: true
+      reason: TriggerError
+      message: "'no metrics come from ' + status.health.filter(t, status.health[t].status == 'Failing').join(', ')"
     - {when: "!status.conditions.exists(c, c.type == 'Ready')", health: Progressing, reason: NotReady, message: "'its triggers have not been checked yet'"}
 ---
 apiVersion: vitals.dev/v1
@@ -63,8 +75,13 @@ spec:
   group: keda.sh
   kind: ScaledJob
   cases:
-    - {condition: Fallback=True, health: Degraded}
-    - {when: "status.conditions.exists(c, c.type == 'Ready' && c.reason == 'PartialTriggerError')", health: Degraded, reason: PartialTriggerError, message: "'some of its triggers fail'"}
+    - {condition: Paused=True, health: Suspended}
+    # A gap in metrics often closes by itself.
+    - when: status.conditions.exists(c, c.type == 'Ready' && c.reason.endsWith('TriggerError'))
+      health: Degraded
+      transient: true
+      reason: TriggerError
+      message: status.conditions.filter(c, c.type == 'Ready')[0].message
     - {when: "!status.conditions.exists(c, c.type == 'Ready')", health: Progressing, reason: NotReady, message: "'its triggers have not been checked yet'"}
 ---
 apiVersion: vitals.dev/v1
@@ -100,3 +117,29 @@ spec:
       when: status.phase.startsWith('Scaling') && status.readyReplicas > 0 && !has(status.failureMessage)
       health: Healthy
       reason: Scaling
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: gameserver.game.kruise.io}
+spec:
+  group: game.kruise.io
+  kind: GameServer
+  cases:
+    - when: status.currentState == 'Ready' && status.podStatus.conditions.exists(c, c.type.endsWith('Ready') && c.status == 'False')
+      health: Degraded
+      transient: true
+      reason: PodNotReady
+      message: "'its pod is not ready'"
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: gameserverset.game.kruise.io}
+spec:
+  group: game.kruise.io
+  kind: GameServerSet
+  cases:
+    - {when: spec.updateStrategy.rollingUpdate.paused, health: Suspended, reason: Paused, message: "'its update is paused'"}
+    - when: status.updatedReplicas < spec.replicas && status.updatedReplicas >= spec.replicas - spec.updateStrategy.rollingUpdate.partition
+      health: Suspended
+      reason: HeldAtPartition
+      message: "'its update has reached its partition'"

@@ -12,42 +12,6 @@ spec:
 ---
 apiVersion: vitals.dev/v1
 kind: HealthRule
-metadata: {name: httproute.gateway.networking.k8s.io}
-spec:
-  group: gateway.networking.k8s.io
-  kind: HTTPRoute
-  cases:
-    # Controllers leave behind the entries of parents that an earlier generation named.
-    - when: >-
-        size(spec.parentRefs) > 0
-        && spec.parentRefs.all(r, status.parents.exists(p, p.parentRef.name == r.name
-        && p.conditions.exists(c, c.type == 'Accepted' && c.observedGeneration == metadata.generation)))
-        && status.parents.all(p, p.conditions.all(c, c.observedGeneration < metadata.generation
-        || (c.type in ['Accepted', 'ResolvedRefs', 'Programmed'] && c.status == 'True')))
-      health: Healthy
-      reason: Accepted
-      message: "'every parent has accepted it'"
----
-apiVersion: vitals.dev/v1
-kind: HealthRule
-metadata: {name: grpcroute.gateway.networking.k8s.io}
-spec:
-  group: gateway.networking.k8s.io
-  kind: GRPCRoute
-  cases:
-    # Controllers leave behind the entries of parents that an earlier generation named.
-    - when: >-
-        size(spec.parentRefs) > 0
-        && spec.parentRefs.all(r, status.parents.exists(p, p.parentRef.name == r.name
-        && p.conditions.exists(c, c.type == 'Accepted' && c.observedGeneration == metadata.generation)))
-        && status.parents.all(p, p.conditions.all(c, c.observedGeneration < metadata.generation
-        || (c.type in ['Accepted', 'ResolvedRefs', 'Programmed'] && c.status == 'True')))
-      health: Healthy
-      reason: Accepted
-      message: "'every parent has accepted it'"
----
-apiVersion: vitals.dev/v1
-kind: HealthRule
 metadata: {name: httpproxy.projectcontour.io}
 spec:
   group: projectcontour.io
@@ -66,3 +30,29 @@ spec:
     - {when: status.certificateStatus == 'Active', health: Healthy, reason: Active, message: "'it is issued'"}
     - {when: status.certificateStatus.contains('Failed'), health: Degraded, reason: ProvisioningFailed, message: status.certificateStatus}
     - {health: Progressing, reason: Provisioning, message: "'it is not issued yet'"}
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: ciliumloadbalancerippool.cilium.io}
+spec:
+  group: cilium.io
+  kind: CiliumLoadBalancerIPPool
+  cases:
+    - {when: spec.disabled, health: Suspended, reason: Disabled, message: "'it gives out no new addresses'"}
+    - condition: cilium.io/PoolConflict=False
+      when: "!status.conditions.exists(c, c.type == 'cilium.io/PoolConflict' && c.?observedGeneration.orValue(metadata.generation) < metadata.generation)"
+      health: Healthy
+      reason: NoConflict
+      message: "'it overlaps no other pool'"
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: dnssdserviceinstance.proclaim.dogmatiq.io}
+spec:
+  group: proclaim.dogmatiq.io
+  kind: DNSSDServiceInstance
+  cases:
+    - {condition: Adopted=False, health: Degraded}
+    - {condition: Advertised=False, health: Degraded}
+    - {condition: Discoverable=False, health: Progressing}
+    - {condition: Discoverable=True, health: Healthy}

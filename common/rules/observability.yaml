@@ -127,3 +127,22 @@ spec:
       message: status.scale.statusReplicas + ' pods are ready'
     - {when: "status.scale.statusReplicas.startsWith('0/')", health: Degraded, transient: true, reason: NoPodReady, message: "status.scale.statusReplicas + ' pods are ready'"}
     - {when: has(status.scale.statusReplicas), health: Progressing, reason: WaitingForPods, available: true, message: "status.scale.statusReplicas + ' pods are ready'"}
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: healthcheck.kuberhealthy.github.io}
+spec:
+  group: kuberhealthy.github.io
+  kind: HealthCheck
+  cases:
+    - {when: size(status.errors) > 0, health: Degraded, reason: CheckFailed, message: "status.errors.join('; ')"}
+    - {when: "status.?lastRunUnix.orValue(0) == 0", health: Progressing, reason: NeverRun, message: "'it has never run'"}
+    # A run that is under way has given neither a pass nor an error.
+    - {when: "!status.?ok.orValue(false)", health: Degraded, transient: true, reason: CheckFailed, message: "'its last run has not passed'"}
+    - when: >-
+        now > timestamp(status.lastRunUnix) + duration(spec.?runInterval.orValue('10m'))
+        + duration(spec.?timeout.orValue('5m')) + duration('1m')
+      health: Unknown
+      reason: ResultTooOld
+      message: "'it last ran at ' + string(timestamp(status.lastRunUnix)) + ', and a later run is overdue'"
+    - {when: status.ok, health: Healthy, reason: Passed, message: "'its last run passed'"}

@@ -60,3 +60,31 @@ spec:
   cases:
     - {when: "status.byPod.exists(p, has(p.errors))", health: Degraded, reason: CompileError, message: "'its policy does not compile'"}
     - {when: status.created, health: Healthy, reason: Created, message: "'its CRD exists'"}
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: externalsecret.external-secrets.io}
+spec:
+  group: external-secrets.io
+  kind: ExternalSecret
+  cases:
+    # The version that was synced begins with its generation. A secret that is made only once is never synced again.
+    - condition: Ready=True
+      when: >-
+        status.syncedResourceVersion.matches('^[0-9]{1,18}-') && int(status.syncedResourceVersion.split('-')[0]) < metadata.generation
+        && spec.?refreshPolicy.orValue('') != 'CreatedOnce'
+        && (spec.?refreshPolicy.orValue('') == 'OnChange' || !spec.?refreshInterval.orValue('1h').matches('^(0[hms]?)+$'))
+      health: Progressing
+      reason: NotObserved
+      available: true
+      message: "'generation ' + string(metadata.generation) + ' has not been synced'"
+---
+apiVersion: vitals.dev/v1
+kind: HealthRule
+metadata: {name: sealedsecret.bitnami.com}
+spec:
+  group: bitnami.com
+  kind: SealedSecret
+  cases:
+    # Unsealing is all that there is to do.
+    - {condition: Synced=True, health: Healthy, reason: Synced, message: "'it is unsealed'"}

@@ -29,6 +29,7 @@ pub mod staleness;
 pub mod text;
 pub mod time;
 pub mod verdict;
+mod vocabulary;
 pub mod well_known;
 pub mod wire;
 pub mod workload;

@@ -9,6 +9,7 @@ use super::{
 use crate::{
     text,
     verdict::Feedback,
+    vocabulary::outline::{WHOLE_STATUS, outline},
     well_known::{self as name, Values, presence},
 };
 
@@ -53,9 +54,12 @@ impl OtherKind {
     }
 }
 
-/// Leaves out of the value at `_path` what would make an idle agent send.
-pub fn trim_for_rules(_path: &str, value: &mut Value) {
-    drop_ticking(value);
+/// Leaves out of the value at `path` what would make an idle agent send.
+pub fn trim_for_rules(path: &str, value: &mut Value) {
+    match path {
+        WHOLE_STATUS => *value = outline(value),
+        _ => drop_ticking(value),
+    }
 }
 
 fn is_blank(value: &Value) -> bool {

@@ -39,7 +39,7 @@ pub fn judge(
         let built_in = in_group.find(|rule| rule.spec.kind.eq_ignore_ascii_case(&id.kind))?;
         by_rule(built_in.rule(), feedback, moment)
     };
-    let by_conventions = || conventions::judge(&id.kind, feedback);
+    let by_conventions = || conventions::judge(id, feedback);
     let found = by_built_in()
         .or_else(|| conventions::suspension(feedback))
         .or_else(by_conventions);
@@ -81,7 +81,7 @@ pub fn before_rules(id: &ResourceId, feedback: &Feedback) -> Option<Judgement> {
     let mut message = format!("its controller has not finished with generation {generation}");
     // Some controllers record a generation only once it has succeeded.
     if let Some(last) =
-        conventions::judge(&id.kind, feedback).filter(|last| last.health == Health::Degraded)
+        conventions::judge(id, feedback).filter(|last| last.health == Health::Degraded)
     {
         message = format!("{message}, and last said: {}", last.message());
     }

@@ -16,13 +16,14 @@ use crate::{
         built_in::{ECOSYSTEM, KUBERNETES, Library},
     },
     verdict::{Feedback, Health, ResourceId},
+    workload::{self, Family},
 };
 
 type Compiled = Result<Rule, Fault>;
 
 /// Every rule that a hub judges by.
 pub struct Rules {
-    /// By group, each with its kind.
+    /// By group, each with its kind, which is empty for a rule of the whole group.
     applied: BTreeMap<String, Vec<(String, Compiled)>>,
     libraries: Vec<&'static Library>,
 }
@@ -53,13 +54,19 @@ impl Rules {
 
     /// What agents must report for probes in `group`.
     pub fn kind_fields(&self, group: &str) -> Vec<KindFields> {
+        self.kind_fields_for(group, true)
+    }
+
+    /// An agent that `outlines` sends only those fields of a whole status that may tell of health.
+    /// An older one would send it all at each tick, so it is asked for quiet parts instead.
+    pub fn kind_fields_for(&self, group: &str, outlines: bool) -> Vec<KindFields> {
         let mut paths = BTreeMap::<_, BTreeSet<&str>>::new();
         let mut rules: Vec<_> = (self.applied.get(group).into_iter().flatten())
             .map(|(kind, rule)| (kind, rule))
             .collect();
         // Every kind in `apps` that has a status has well-known values too.
         if group != "apps" {
-            paths.insert(("*", "*"), conventions::paths().collect());
+            paths.insert(("*", "*"), conventions::paths(outlines).collect());
             let built_in = self
                 .libraries
                 .iter()
@@ -67,8 +74,14 @@ impl Rules {
             rules.extend(built_in.map(|built_in| (&built_in.spec.kind, built_in.rule())));
         }
         for (kind, rule) in rules {
-            let read = rule.iter().flat_map(Rule::paths);
-            paths.entry((group, kind)).or_default().extend(read);
+            let kinds = match kind.as_str() {
+                "" => every_kind(group).collect(),
+                kind => vec![kind],
+            };
+            for kind in kinds {
+                let read = rule.iter().flat_map(Rule::paths);
+                paths.entry((group, kind)).or_default().extend(read);
+            }
         }
         if let Some((kind, read)) = evidence::paths(group) {
             paths.entry((group, kind)).or_default().extend(read);
@@ -104,9 +117,22 @@ impl Rules {
         judgements.min_by(|a, b| a.rank().cmp(&b.rank()))
     }
 
+    /// A rule for its kind, or else for its whole group.
     fn applied_to(&self, id: &ResourceId) -> impl Iterator<Item = &Compiled> {
-        (self.applied.get(&id.group).into_iter().flatten())
-            .filter(|(kind, _)| kind.eq_ignore_ascii_case(&id.kind))
+        let in_group = self.applied.get(&id.group).into_iter().flatten();
+        let has_own = (in_group.clone()).any(|(kind, _)| kind.eq_ignore_ascii_case(&id.kind));
+        let wanted = if has_own { id.kind.as_str() } else { "" };
+        in_group
+            .filter(move |(kind, _)| kind.eq_ignore_ascii_case(wanted))
             .map(|(_, rule)| rule)
     }
+}
+
+/// To an agent, `*` leaves out the kinds that run pods.
+fn every_kind(group: &str) -> impl Iterator<Item = &str> {
+    let runners =
+        (workload::KINDS.iter().map(|known| known.kind)).chain(["ReplicaSet", "Job", "Pod"]);
+    runners
+        .filter(|kind| Family::of(group, kind) != Family::Other)
+        .chain(["*"])
 }

@@ -12,7 +12,8 @@ use cel::{
 };
 
 use super::{
-    expression::{ENV, Expression, is_type, literal_text},
+    clock::{Clock, Slope},
+    expression::{ENV, Expression, NOW, is_type, literal_text},
     values::{Stop, boolean, failed, field, library_error},
 };
 
@@ -27,6 +28,7 @@ pub struct Evaluator<'a> {
     bound: Vec<(&'a str, Value)>,
     library: Context<'static, 'static>,
     spent: usize,
+    clock: Option<Clock<'a>>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -37,7 +39,13 @@ impl<'a> Evaluator<'a> {
             bound: Vec::new(),
             library: Context::with_env(ENV.clone()),
             spent: 0,
+            clock: None,
         }
+    }
+
+    /// Gives expressions `now`.
+    pub fn at(self, clock: Option<Clock<'a>>) -> Self {
+        Self { clock, ..self }
     }
 
     pub fn truth(&mut self, expression: &'a Expression) -> Result<bool, Stop> {
@@ -45,7 +53,11 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn text(&mut self, expression: &'a Expression) -> Option<String> {
-        match self.run(expression, &expression.tree).ok()? {
+        let clock = self.clock;
+        self.clock = clock.map(Clock::for_messages);
+        let text = self.run(expression, &expression.tree);
+        self.clock = clock;
+        match text.ok()? {
             Value::String(text) => Some(text.to_string()),
             Value::Int(number) => Some(number.to_string()),
             Value::Float(number) => Some(number.to_string()),
@@ -87,6 +99,10 @@ impl<'a> Evaluator<'a> {
         match &node.expr {
             Expr::Ident(name) => match self.bound.iter().rfind(|(bound, _)| bound == name) {
                 Some((_, value)) => Ok(value.clone()),
+                None if name == NOW => {
+                    self.clock.inspect(Clock::ask_again_soon);
+                    self.now()
+                }
                 None if is_type(name) => self.ask_library(node),
                 None => field(&self.object, name),
             },
@@ -165,6 +181,19 @@ impl<'a> Evaluator<'a> {
                 let key = self.run(whole, key)?;
                 self.apply(name, false, vec![parent, key])
             }
+            (
+                operators::LESS
+                | operators::LESS_EQUALS
+                | operators::GREATER
+                | operators::GREATER_EQUALS,
+                [left, right],
+            ) => {
+                let (left, right) = (self.term(whole, left)?, self.term(whole, right)?);
+                if let Some(clock) = self.clock {
+                    clock.ask_again_at_crossing(&left.0, &right.0, left.1 - right.1);
+                }
+                self.apply(name, false, vec![left.0, right.0])
+            }
             (operators::NOT_STRICTLY_FALSE, [test]) => {
                 Ok((self.run(whole, test).and_then(boolean) != Ok(false)).into())
             }
@@ -215,11 +244,54 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    fn now(&mut self) -> Result<Value, Stop> {
+        let now = self.clock.ok_or(Stop::Absent)?.text();
+        self.apply("timestamp", false, vec![now.into()])
+    }
+
+    /// One side of a comparison, and how it moves with time. Any other use of `now` is left to [`Self::run`].
+    fn term(&mut self, whole: &'a Expression, node: &'a IdedExpr) -> Result<(Value, Slope), Stop> {
+        let is_now = |node: &IdedExpr| {
+            matches!(&node.expr, Expr::Ident(name) if name == NOW)
+                && self.bound.iter().all(|(bound, _)| *bound != NOW)
+        };
+        if is_now(node) {
+            return Ok((self.now()?, 1));
+        }
+        let Expr::Call(call) = &node.expr else {
+            return Ok((self.run(whole, node)?, 0));
+        };
+        let name = call.func_name.as_str();
+        match (name, call.args.as_slice()) {
+            ("int", [time]) if is_now(time) => {
+                let now = self.now()?;
+                Ok((self.apply(name, false, vec![now])?, 1))
+            }
+            (operators::ADD | operators::SUBSTRACT, [left, right]) => {
+                let (left, right) = (self.term(whole, left)?, self.term(whole, right)?);
+                let slope = if name == operators::ADD {
+                    left.1 + right.1
+                } else {
+                    left.1 - right.1
+                };
+                Ok((self.apply(name, false, vec![left.0, right.0])?, slope))
+            }
+            _ => Ok((self.run(whole, node)?, 0)),
+        }
+    }
+
     /// An operation whose arguments are all known.
     fn apply(&mut self, name: &str, is_method: bool, arguments: Vec<Value>) -> Result<Value, Stop> {
         match (name, arguments.as_slice()) {
             (operators::LOGICAL_NOT, [Value::Bool(truth)]) => return Ok((!truth).into()),
             ("size", [Value::List(items)]) => return Ok(Value::Int(items.len() as i64)),
+            ("sum", [Value::List(items)]) => {
+                let mut items = items.iter().cloned();
+                let first = items.next().unwrap_or(Value::Int(0));
+                return items.try_fold(first, |sum, item| {
+                    self.apply(operators::ADD, false, vec![sum, item])
+                });
+            }
             (operators::INDEX, [parent @ Value::Map(_), whole @ Value::String(key)]) => {
                 return self.spend_on_whole(whole).and_then(|()| field(parent, key));
             }
@@ -299,7 +371,7 @@ impl<'a> Evaluator<'a> {
         // `conditions.filter(c, c.type == 'Ready').all(…)` is true where there is no such condition.
         let filtered = matches!(each.iter_range.expr, Expr::Comprehension(_));
         if filtered && items.is_empty() && start == Value::Bool(true) {
-            return Err(Stop::Absent);
+            return Err(Stop::NothingLeft);
         }
         let outer = self.bound.len();
         self.bound.extend([

@@ -19,14 +19,15 @@ const MAX_DEPTH: usize = 48;
 const MAX_LOOPS: usize = 3;
 const MAX_REGEX_BYTES: usize = 32 << 10;
 
-pub const ROOTS: [&str; 5] = ["metadata", "spec", "status", "apiVersion", "kind"];
+pub const NOW: &str = "now";
+pub const ROOTS: [&str; 6] = ["metadata", "spec", "status", "apiVersion", "kind", NOW];
 /// Names that CEL itself gives a meaning.
 const TYPES: &str = "bool bytes double int list map null_type optional string type uint";
 /// Only functions whose cost follows from the size of their arguments.
 const FUNCTIONS: &str = "size contains startsWith endsWith matches bool bytes double dyn int \
     string type uint timestamp duration getDate getDayOfMonth getDayOfWeek getDayOfYear \
     getFullYear getHours getMilliseconds getMinutes getMonth getSeconds hasValue value or orValue \
-    charAt indexOf lastIndexOf join lowerAscii upperAscii replace split substring trim";
+    charAt indexOf lastIndexOf join lowerAscii upperAscii replace split substring trim sum";
 
 pub static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
@@ -42,6 +43,8 @@ pub type Path = Vec<String>;
 pub struct Expression {
     pub tree: IdedExpr,
     pub paths: BTreeSet<Path>,
+    /// What stands in quotes in it.
+    pub texts: BTreeSet<String>,
     pub patterns: BTreeMap<String, Regex>,
 }
 
@@ -67,13 +70,22 @@ impl Expression {
         };
         walk.visit(&tree, 0)?;
         let Walk {
-            paths, patterns, ..
+            paths,
+            texts,
+            patterns,
+            ..
         } = walk;
         Ok(Self {
             tree,
             paths,
+            texts,
             patterns,
         })
+    }
+
+    /// The fields of the object that it reads.
+    pub fn fields(&self) -> impl Iterator<Item = &Path> {
+        (self.paths.iter()).filter(|path| path.first().is_some_and(|root| root != NOW))
     }
 
     /// Whether its form alone shows that it gives no boolean.
@@ -123,6 +135,7 @@ struct Walk<'a> {
     /// Each loop that is open binds an item and an accumulator.
     loops: Vec<[&'a str; 2]>,
     paths: BTreeSet<Path>,
+    texts: BTreeSet<String>,
     patterns: BTreeMap<String, Regex>,
 }
 
@@ -135,6 +148,7 @@ impl<'a> Walk<'a> {
             self.paths.insert(path);
             return Ok(());
         }
+        self.texts.extend(literal_text(node).map(String::from));
         let children: Vec<&IdedExpr> = match &node.expr {
             Expr::Literal(_) => Vec::new(),
             Expr::Ident(name) if self.binds(name) || is_type(name) => Vec::new(),

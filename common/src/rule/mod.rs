@@ -1,6 +1,8 @@
 //! HealthRules, compiled.
 
 pub(crate) mod built_in;
+mod clock;
+mod describe;
 mod evaluate;
 mod expression;
 pub(crate) mod predicate;
@@ -11,6 +13,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use self::{
+    clock::Clock,
     evaluate::Evaluator,
     expression::{Expression, Path, ROOTS},
     values::{Stop, from_json},
@@ -31,6 +34,8 @@ const MAX_SOURCE_BYTES: usize = 16 << 10;
 #[derive(Debug)]
 pub(crate) struct Rule {
     cases: Vec<CompiledCase>,
+    /// It is in Flux's form, where an expression that cannot be told is never taken for false.
+    is_strict: bool,
     /// Each with the name under which an agent reports it. None leads through another.
     paths: Vec<(Path, String)>,
 }
@@ -75,7 +80,12 @@ impl Rule {
         }
         let too_many = format!("a rule reads at most {MAX_PATHS} fields");
         Fault::unless(paths.len() <= MAX_PATHS, "", too_many)?;
-        Ok(Self { cases, paths })
+        let is_strict = spec.cases.is_empty();
+        Ok(Self {
+            cases,
+            is_strict,
+            paths,
+        })
     }
 
     /// The JSONPaths that agents must report.
@@ -84,10 +94,10 @@ impl Rule {
     }
 
     /// `None` where no case matches.
-    pub fn judge(&self, feedback: &Feedback, _moment: &Moment) -> Option<Judgement> {
+    pub fn judge(&self, feedback: &Feedback, moment: &Moment) -> Option<Judgement> {
         let object = self.rebuild(feedback);
         let conditions = read::items(&object["status"]["conditions"]);
-        let mut evaluator = Evaluator::new(from_json(&object));
+        let mut evaluator = Evaluator::new(from_json(&object)).at(Clock::of(moment));
         let mut skipped = None;
         for case in &self.cases {
             let condition = match &case.condition {
@@ -95,7 +105,7 @@ impl Rule {
                     Some(condition) => condition,
                     None => {
                         let unsaid = leaves_open(conditions, r#type, *holds);
-                        skipped = skipped.or(unsaid.then_some(&case.place));
+                        skipped = skipped.or(unsaid.then_some(case));
                         continue;
                     }
                 },
@@ -112,8 +122,9 @@ impl Rule {
             {
                 Ok(true) => {}
                 Ok(false) => continue,
-                Err(Stop::Absent) => {
-                    skipped = skipped.or(Some(&case.place));
+                Err(Stop::NothingLeft) if self.is_strict => continue,
+                Err(Stop::Absent | Stop::NothingLeft) => {
+                    skipped = skipped.or(Some(case));
                     continue;
                 }
                 Err(Stop::Spent) => {
@@ -121,20 +132,42 @@ impl Rule {
                 }
                 Err(Stop::Failed(why)) => return unknown("RuleError", &format!("fails: {why}")),
             }
-            if let Some(place) = skipped
+            if let Some(skipped) = skipped
                 && case.written.health == Health::Healthy
-                && case.paths_tested() == 0
+                && (self.is_strict || case.paths_tested() == 0)
             {
-                let message = format!("{place} of its rule reads a field that is absent");
+                let absent = describe::absent(skipped.when.as_ref(), &object);
+                let message = format!("{} of its rule reads {absent}", skipped.place);
                 return Some(Judgement::new(Health::Unknown, "FieldAbsent", message));
             }
-            let message = case
-                .message
-                .as_ref()
-                .and_then(|message| evaluator.text(message));
+            let message = (case.message.as_ref())
+                .and_then(|message| evaluator.text(message))
+                .filter(|message| !message.is_empty())
+                .unwrap_or_else(|| self.default_message(case, condition, &object));
             return Some(case.judgement(condition, message));
         }
         None
+    }
+
+    fn default_message(&self, case: &CompiledCase, condition: &Value, object: &Value) -> String {
+        match str_of(&condition["message"]) {
+            "" if condition.is_null() => {}
+            "" => return describe::condition(condition),
+            message => return message.into(),
+        }
+        // A catch-all is reached for what the case before it found.
+        let mut tests = case.when.iter().chain(
+            self.cases
+                .iter()
+                .rev()
+                .filter_map(|case| case.when.as_ref()),
+        );
+        let facts = tests.next().and_then(|test| describe::tested(test, object));
+        facts.unwrap_or_else(|| match (&case.when, self.is_strict) {
+            (Some(_), _) => format!("{} of its rule matches", case.place),
+            (None, true) => "its rule does not find it current".into(),
+            (None, false) => "no other case of its rule matches".into(),
+        })
     }
 
     /// As much of the object as the rule reads.
@@ -259,33 +292,18 @@ impl CompiledCase {
         let conditions =
             (self.condition.iter()).map(|_| vec!["status".into(), "conditions".into()]);
         expressions
-            .flat_map(|expression| expression.paths.iter().cloned())
+            .flat_map(|expression| expression.fields().cloned())
             .chain(conditions)
     }
 
     /// A case that tests no field is a catch-all.
     fn paths_tested(&self) -> usize {
-        self.when.as_ref().map_or(0, |when| when.paths.len())
+        self.when.as_ref().map_or(0, |when| when.fields().count())
             + usize::from(self.condition.is_some())
     }
 
-    fn judgement(&self, condition: &Value, message: Option<String>) -> Judgement {
+    fn judgement(&self, condition: &Value, message: String) -> Judgement {
         let case = &self.written;
-        let message = message
-            .filter(|message| !message.is_empty())
-            .unwrap_or_else(|| {
-                match (
-                    str_of(&condition["message"]),
-                    case.condition.as_ref().or(case.when.as_ref()),
-                ) {
-                    ("", Some(test)) => format!(
-                        "it matches {}",
-                        test.split_whitespace().collect::<Vec<_>>().join(" ")
-                    ),
-                    ("", None) => "no other case of its rule matches".into(),
-                    (message, _) => message.into(),
-                }
-            });
         let judgement = Judgement::new(case.health, "", message)
             .because(&case.health.to_string())
             .because(str_of(&condition["reason"]))

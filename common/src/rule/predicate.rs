@@ -30,7 +30,7 @@ impl Predicate {
     pub fn holds(&self, variables: &Value) -> Result<bool, String> {
         let truth = Evaluator::new(from_json(variables)).truth(&self.0);
         truth.map_err(|stop| match stop {
-            Stop::Absent => "it reads a value that is absent".into(),
+            Stop::Absent | Stop::NothingLeft => "it reads a value that is absent".into(),
             Stop::Failed(why) => why,
             Stop::Spent => "it costs too much".into(),
         })

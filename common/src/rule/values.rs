@@ -12,6 +12,8 @@ use crate::extract::read;
 /// Ordered by which one counts where there are several.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stop {
+    /// `all` was asked of a filter that left nothing.
+    NothingLeft,
     Absent,
     Failed(String),
     Spent,

@@ -3,7 +3,13 @@
 use std::{fs, path::PathBuf};
 
 use serde_json::Value;
-use vitals_common::{judge::Rules, manifest, verdict::Status};
+use vitals_common::{
+    Millis,
+    check::check_at,
+    judge::Rules,
+    manifest,
+    verdict::{Status, Verdict},
+};
 
 use crate::{check_text, yaml};
 
@@ -25,7 +31,7 @@ impl Case {
 
 pub fn all() -> Vec<Case> {
     let mut cases = Vec::new();
-    for folder in ["captured", "written"] {
+    for folder in ["captured", "written", "reported"] {
         let folder: PathBuf = [env!("CARGO_MANIFEST_DIR"), "tests", "cases", folder]
             .iter()
             .collect();
@@ -49,46 +55,53 @@ pub fn named(name: &str) -> Case {
     all().into_iter().find(|case| case.name == name).unwrap()
 }
 
+pub fn check_as_of(text: &str, rules: &Rules, now: Option<Millis>) -> Verdict {
+    match now {
+        Some(now) => check_at(manifest::parse("test", text).unwrap(), rules, now).unwrap(),
+        None => check_text(text, rules),
+    }
+}
+
+/// What is wrong with the verdict on `case`, if anything.
+fn mistake(case: &Case, rules: &Rules) -> Option<String> {
+    let expected = &case.expected;
+    let at = (expected["at"].as_str()).map(|at| at.parse::<jiff::Timestamp>().unwrap());
+    let verdict = check_as_of(&case.text, rules, at.map(|at| at.as_millisecond()));
+    let subject = (verdict.resources.iter()).find(|resource| {
+        expected["subject"] == format!("{}/{}", resource.id.kind, resource.id.name)
+    });
+    let Some(subject) = subject else {
+        return Some(format!("{}: its subject was not judged", case.name));
+    };
+    let fits = |field: &str, found: Value| expected[field].is_null() || expected[field] == found;
+    let mut rungs = ["available", "ready", "deployed"]
+        .iter()
+        .zip(&verdict.conditions);
+    let is_right = [verdict.health, subject.health].iter().all(|health| {
+        fits("health", health.to_string().into()) && expected["never"] != health.to_string()
+    }) && fits("reason", verdict.reason.as_str().into())
+        && rungs.all(|(rung, condition)| match condition.status {
+            Status::Unknown => expected[rung].is_null(),
+            status => fits(rung, (status == Status::True).into()),
+        });
+    let (health, reason, message) = (verdict.health, &verdict.reason, &verdict.message);
+    (!is_right).then(|| format!("{}: {health} {reason}: {message}", case.name))
+}
+
 #[test]
 fn every_case_gets_its_verdict() {
     let rules = Rules::default();
-    for Case {
-        name,
-        text,
-        expected,
-    } in all()
-    {
-        let verdict = check_text(&text, &rules);
-        let [resource] = verdict.resources.as_slice() else {
-            panic!("{name}: evidence was taken for a resource: {verdict:#?}");
-        };
-        println!(
-            "{name}: {} {}: {}",
-            verdict.health, verdict.reason, verdict.message
-        );
-        assert_eq!(
-            expected["subject"],
-            format!("{}/{}", resource.id.kind, resource.id.name),
-            "{name}"
-        );
-        assert_eq!(
-            expected["health"],
-            verdict.health.to_string(),
-            "{name}: {verdict:#?}"
-        );
-        if let Some(reason) = expected["reason"].as_str() {
-            assert_eq!(verdict.reason, reason, "{name}");
-        }
-        for (rung, condition) in ["available", "ready", "deployed"]
-            .iter()
-            .zip(&verdict.conditions)
-        {
-            if let Some(holds) = expected[rung].as_bool() {
-                let status = if holds { Status::True } else { Status::False };
-                assert_eq!(condition.status, status, "{name}: {rung}");
-            }
-        }
-    }
+    let mistakes: Vec<_> = all()
+        .iter()
+        .filter_map(|case| mistake(case, &rules))
+        .collect();
+    assert!(mistakes.is_empty(), "{mistakes:#?}");
+}
+
+#[test]
+fn what_a_workload_owns_is_evidence_and_no_resource() {
+    let verdict = check_text(&named("deployment-bad-upgrade").text, &Rules::default());
+    assert_eq!(verdict.resources.len(), 1);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod evidence;
 mod extraction;
 mod fuzz;
 mod health_rules;
+mod operators;
 mod other_kinds;
 mod properties;
 mod time;

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{judged, patched, widget, yaml};
 
 /// `Type=Status/Reason`, parted by spaces.
-fn conditions(written: &str) -> String {
+pub fn conditions(written: &str) -> String {
     let conditions = written.split(' ').map(|condition| {
         let (r#type, rest) = condition.split_once('=').unwrap();
         let (status, reason) = rest.split_once('/').unwrap_or((rest, ""));
