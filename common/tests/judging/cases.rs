@@ -30,25 +30,29 @@ impl Case {
 }
 
 pub fn all() -> Vec<Case> {
-    let mut cases = Vec::new();
-    for folder in ["captured", "written", "reported"] {
-        let folder: PathBuf = [env!("CARGO_MANIFEST_DIR"), "tests", "cases", folder]
-            .iter()
-            .collect();
-        let read = |file: &str| fs::read_to_string(folder.join(file)).unwrap();
-        let expectations = yaml(&read("expected.yml"));
-        let expectations = expectations.as_object().unwrap();
-        assert_eq!(
-            expectations.len() + 1,
-            fs::read_dir(&folder).unwrap().count()
-        );
-        cases.extend(expectations.iter().map(|(name, expected)| Case {
-            name: name.clone(),
-            text: read(&format!("{name}.yaml")),
-            expected: expected.clone(),
-        }));
-    }
-    cases
+    ["captured", "written", "reported"]
+        .into_iter()
+        .flat_map(in_folder)
+        .collect()
+}
+
+pub fn in_folder(folder: &str) -> Vec<Case> {
+    let folder: PathBuf = [env!("CARGO_MANIFEST_DIR"), "tests", "cases", folder]
+        .iter()
+        .collect();
+    let read = |file: &str| fs::read_to_string(folder.join(file)).unwrap();
+    let expectations = yaml(&read("expected.yml"));
+    let expectations = expectations.as_object().unwrap();
+    assert_eq!(
+        expectations.len() + 1,
+        fs::read_dir(&folder).unwrap().count()
+    );
+    let cases = expectations.iter().map(|(name, expected)| Case {
+        name: name.clone(),
+        text: read(&format!("{name}.yaml")),
+        expected: expected.clone(),
+    });
+    cases.collect()
 }
 
 pub fn named(name: &str) -> Case {

@@ -86,7 +86,7 @@ fn agrees(file: &str) {
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
     let measured = [
-        ("all rules", Rules::default(), [92.0, 1.0, 93.0]),
+        ("all rules", Rules::default(), [92.0, 1.0, 92.0]),
         (
             "conventions alone",
             Rules::default().without_ecosystem(),

@@ -2,18 +2,24 @@
 
 use serde_json::{Value, json};
 use vitals_common::{
+    Millis,
     definition::{self, HealthRuleSpec, Spec},
-    judge::Rules,
+    judge::{Context, Judgement, Rules},
+    time::{Timing, advance},
+    verdict::Health,
 };
 
 use crate::{check_json, outline_of, patched, widget, workload, yaml};
 
 /// A rule for Widgets, as `apply` would check it.
 pub fn applied(spec: &Value) -> Result<HealthRuleSpec, String> {
-    let spec = patched(
+    parsed(&patched(
         &yaml("{group: example.test, kind: Widget}"),
         &spec.to_string(),
-    );
+    ))
+}
+
+fn parsed(spec: &Value) -> Result<HealthRuleSpec, String> {
     let document = json!({"apiVersion": "vitals.dev/v1", "kind": "HealthRule", "metadata": {"name": "r"}, "spec": spec});
     match definition::parse("r", &document.to_string())
         .map_err(|error| error.to_string())?
@@ -109,6 +115,10 @@ fn expressions_mean_what_cel_says() {
         ("duration('1h') > duration('5m') && 'ready' in status", yes),
         (
             "status['by.zone'][?'c'].orValue(0) + status['by.zone'].?d.orValue(0) == 0",
+            yes,
+        ),
+        (
+            "status.list.map(i, i.?n.orValue(0)).sum() == 4 && [].sum() == 0",
             yes,
         ),
         ("status.list.all(i, i.n > 0)", no),
@@ -277,4 +287,175 @@ fn a_condition_that_is_not_known_does_not_lead_to_a_catch_all_healthy() {
         let object = widget(&format!("conditions: [{conditions}]"));
         assert_eq!(by_rule(&rule, &object), expected, "{conditions}");
     }
+}
+
+#[test]
+fn a_misspelt_field_in_fluxs_form_is_not_taken_for_false() {
+    let object = widget("{phase: Ready, errors: 2, conditions: [{type: Stalled, status: 'True'}]}");
+    for (field, test, absent) in [
+        (
+            "failed",
+            "status.erors > 0",
+            "status.erors, which is absent",
+        ),
+        (
+            "inProgress",
+            "status.phaze == 'Busy'",
+            "status.phaze, which is absent",
+        ),
+        (
+            "failed",
+            "status.conditions.filter(e, e.tpye == 'Stalled').all(e, e.status == 'True')",
+            "a field that is absent",
+        ),
+    ] {
+        let rule = applied(&json!({field: test, "current": "status.phase == 'Ready'"})).unwrap();
+        let verdict = check_json(&object, &Rules::new([&rule]));
+        assert_eq!(outline_of(&verdict), "Unknown FieldAbsent UUU");
+        assert_eq!(
+            verdict.message,
+            format!("Widget web/app: {field} of its rule reads {absent}")
+        );
+    }
+}
+
+#[test]
+fn fluxs_entries_apply_as_pasted() {
+    let pasted = |entry: &str| parsed(&patched(&yaml("current: status.fine"), entry));
+    let whole_group = pasted("apiVersion: example.test/v1").unwrap();
+    let own = pasted("{apiVersion: example.test/v2, kind: Gadget, current: status.good}").unwrap();
+    let rules = Rules::new([&whole_group, &own]);
+    let object = widget("{fine: true, good: false}");
+    assert_eq!(check_json(&object, &rules).reason, "Current");
+    assert_eq!(
+        check_json(&patched(&object, "kind: Gadget"), &rules).reason,
+        "NotCurrent"
+    );
+    assert_eq!(
+        check_json(&patched(&object, "apiVersion: other.test/v1"), &rules).reason,
+        "UnrecognisedStatus"
+    );
+
+    let of_apps = pasted("{apiVersion: apps/v1, current: status.replicas == 3}").unwrap();
+    assert_eq!(
+        check_json(&workload("apps/v1", "Deployment"), &Rules::new([&of_apps])).reason,
+        "Current"
+    );
+    assert_eq!(pasted("{apiVersion: v1, kind: Service}").unwrap().group, "");
+
+    // What is stored has the released form, and reads back the same.
+    assert_eq!(
+        json!(own),
+        yaml("{group: example.test, kind: Gadget, current: status.good}")
+    );
+    for spec in [own, whole_group] {
+        assert_eq!(
+            serde_json::from_value::<HealthRuleSpec>(json!(spec)).unwrap(),
+            spec
+        );
+    }
+    for (entry, complaint) in [
+        ("{}", "needs `kind`, `group` or `apiVersion`"),
+        ("{apiVersion: a.test/v1, group: b.test}", "different groups"),
+        ("apiVersion: v1beta1", "is not an API group"),
+        ("{group: a.test, kind: ''}", "`kind` is empty"),
+    ] {
+        let error = pasted(entry).unwrap_err();
+        assert!(error.contains(complaint), "{error}");
+    }
+}
+
+#[test]
+fn a_message_tells_what_the_object_says_and_never_quotes_the_rule() {
+    let object = widget(
+        "{phase: Broken, items: [1], conditions: [{type: Ready, status: 'False', message: disk full}, {type: Safe, status: 'False'}]}",
+    );
+    for (rule, message) in [
+        (
+            "{failed: status.phase == 'Broken', current: 'false'}",
+            "status.phase is Broken",
+        ),
+        ("current: status.phase == 'Ready'", "status.phase is Broken"),
+        (
+            "current: status.conditions.filter(e, e.type == 'Ready').all(e, e.status == 'True')",
+            "Ready is False: disk full",
+        ),
+        (
+            "cases: [{condition: Safe=False, health: Degraded}]",
+            "Safe is False",
+        ),
+        (
+            "cases: [{when: size(status.items) > 0, health: Degraded, message: status.absent}]",
+            "cases[0] of its rule matches",
+        ),
+    ] {
+        let rules = Rules::new([&applied(&yaml(rule)).unwrap()]);
+        assert_eq!(
+            check_json(&object, &rules).message,
+            format!("Widget web/app: {message}")
+        );
+    }
+}
+
+const NOON: Millis = 1_799_150_400_000;
+
+/// The judgement of a Widget whose last run was at noon, and how long after noon it may change.
+fn after_noon(case: &Value, elapsed: Millis) -> (Judgement, Option<Millis>) {
+    let rule = json!({"cases": [case, {"health": "Healthy"}]});
+    let rules = Rules::new([&applied(&rule).unwrap()]);
+    let object = widget(&format!(
+        "{{ran: '2027-01-05T12:00:00Z', unix: {}}}",
+        NOON / 1000
+    ));
+    let resource = check_json(&object, &rules).resources.remove(0);
+    let context = Context {
+        now: Some(NOON + elapsed),
+        ..Context::default()
+    };
+    let judgement = rules.judge_in(context, &resource.id, &resource.feedback);
+    let timed = advance(None, judgement, Timing::default(), NOON + elapsed);
+    (timed.judgement, timed.wake_at.map(|at| at - NOON))
+}
+
+#[test]
+fn a_rule_that_reads_now_is_asked_again_when_its_answer_turns() {
+    const HOUR: Millis = 3_600_000;
+    for (when, turns_at, wakes) in [
+        ("now - timestamp(status.ran) > duration('1h')", HOUR + 1, 2),
+        ("now >= timestamp(status.ran) + duration('1h')", HOUR, 1),
+        ("timestamp(status.unix) < now - duration('1h')", HOUR + 1, 2),
+        ("int(now) - status.unix > 3600", HOUR + 1000, 2),
+        (
+            "(now - timestamp(status.ran)).getMinutes() >= 3",
+            180_000,
+            3,
+        ),
+    ] {
+        let case = json!({"when": when, "health": "Degraded"});
+        let (mut elapsed, mut woken) = (1234, 0);
+        while let (
+            Judgement {
+                health: Health::Healthy,
+                ..
+            },
+            wake_at,
+        ) = after_noon(&case, elapsed)
+        {
+            (elapsed, woken) = (wake_at.unwrap(), woken + 1);
+        }
+        assert_eq!((elapsed, woken), (turns_at, wakes), "{when}");
+        let untimed = json!({"cases": [case, {"health": "Healthy"}]});
+        assert_eq!(
+            by_rule(&untimed, &widget("{ran: '2027-01-05T12:00:00Z', unix: 1}")),
+            "Unknown FieldAbsent UUU"
+        );
+    }
+}
+
+#[test]
+fn a_message_that_reads_now_does_not_tick() {
+    let case = json!({"health": "Degraded", "message": "'idle for ' + string(int(now) - status.unix) + 's'"});
+    let (judgement, wake_at) = after_noon(&case, 61_000);
+    assert_eq!((judgement.message(), wake_at), ("idle for 60s", None));
+    assert_eq!(after_noon(&case, 119_000).0, judgement);
 }

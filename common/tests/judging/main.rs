@@ -1,5 +1,6 @@
 //! The rules, driven as `vitals check` and a hub drive them.
 
+mod built_in;
 mod cases;
 mod corpus;
 mod definitions;
@@ -10,6 +11,7 @@ mod fuzz;
 mod health_rules;
 mod operators;
 mod other_kinds;
+mod outlines;
 mod properties;
 mod time;
 mod workloads;
