@@ -127,6 +127,10 @@ spec:
                     kind:
                       description: In place of `resource`.
                       type: string
+                    minReady:
+                      description: Its workloads must want pods, and have this many ready.
+                      format: int32
+                      type: integer
                     name:
                       description: A name, or a pattern with `*`.
                       type: string
@@ -372,6 +376,9 @@ spec:
         properties:
           spec:
             properties:
+              apiVersion:
+                description: In place of `group`, as Flux writes it. The rule holds for every version.
+                type: string
               cases:
                 description: The first that matches wins.
                 items:
@@ -405,7 +412,9 @@ spec:
                         tolerance.
                       type: boolean
                     when:
-                      description: CEL over `metadata`, `spec` and `status`. Left out, the case always matches.
+                      description: >-
+                        CEL over `metadata`, `spec`, `status` and `now`. Left out, the case always
+                        matches.
                       type: string
                   required:
                   - health
@@ -425,9 +434,8 @@ spec:
                 description: "Flux's form: CEL that is true while the resource is progressing."
                 type: string
               kind:
+                description: Left out, every kind of the group that has no rule of its own.
                 type: string
-            required:
-            - kind
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
