@@ -40,7 +40,7 @@ async fn check_exits_by_its_verdict_and_never_passes_on_nothing() -> Result<()> 
     fs::write(
         &rule,
         "{apiVersion: vitals.dev/v1, kind: HealthRule, metadata: {name: a},
-          spec: {group: example.test, kind: Widget, current: status.mode == 'm1'}}",
+          spec: {apiVersion: example.test/v1, current: status.mode == 'm1'}}",
     )?;
     let with_rule = ["check", "--rules", &rule.to_string_lossy()].map(String::from);
     let with_rule = with_rule.each_ref().map(String::as_str);

@@ -6,6 +6,7 @@ mod enrolment;
 mod evidence;
 mod kinds;
 mod protocol;
+mod rules;
 mod site;
 mod spine;
 mod spy;
