@@ -128,6 +128,7 @@ spec:
     - {when: status.robustness == 'faulted', health: Degraded, reason: Faulted, message: "'no replica is usable'"}
     - {when: status.robustness == 'degraded', health: Degraded, transient: true, reason: ReplicasLacking, available: true, message: "'it has fewer good replicas than it asks for'"}
     - {condition: Scheduled=False, health: Degraded}
+    - {when: status.state == 'attached' && status.robustness == 'healthy', health: Healthy, reason: Attached, message: "'it is attached, with all its replicas'"}
     # Longhorn knows the robustness only of a volume that is in use.
     - {when: "status.state == 'detached' && spec.?nodeID.orValue('') == ''", health: Healthy, reason: Detached, message: "'no workload uses it'"}
 ---

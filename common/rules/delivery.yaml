@@ -181,7 +181,7 @@ spec:
   kind: Provider
   cases:
     - {condition: Healthy=False, health: Degraded}
-    - {condition: Installed=True, when: "!status.conditions.exists(c, c.type == 'Healthy')", health: Progressing, reason: Installing}
+    - {condition: Installed=True, when: "!status.conditions.exists(c, c.type == 'Healthy')", health: Progressing, reason: Installing, message: "'it is installed, and not running yet'"}
 ---
 apiVersion: vitals.dev/v1
 kind: HealthRule
@@ -191,7 +191,7 @@ spec:
   kind: Configuration
   cases:
     - {condition: Healthy=False, health: Degraded}
-    - {condition: Installed=True, when: "!status.conditions.exists(c, c.type == 'Healthy')", health: Progressing, reason: Installing}
+    - {condition: Installed=True, when: "!status.conditions.exists(c, c.type == 'Healthy')", health: Progressing, reason: Installing, message: "'it is installed, and not running yet'"}
 ---
 apiVersion: vitals.dev/v1
 kind: HealthRule
@@ -201,7 +201,7 @@ spec:
   kind: Function
   cases:
     - {condition: Healthy=False, health: Degraded}
-    - {condition: Installed=True, when: "!status.conditions.exists(c, c.type == 'Healthy')", health: Progressing, reason: Installing}
+    - {condition: Installed=True, when: "!status.conditions.exists(c, c.type == 'Healthy')", health: Progressing, reason: Installing, message: "'it is installed, and not running yet'"}
 ---
 apiVersion: vitals.dev/v1
 kind: HealthRule

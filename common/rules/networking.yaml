@@ -8,7 +8,7 @@ spec:
   group: gateway.networking.k8s.io
   kind: Gateway
   cases:
-    - {condition: Accepted=True, when: "!status.conditions.exists(c, c.type in ['Programmed', 'Ready'] || c.status == 'False')", health: Progressing, reason: NotProgrammed}
+    - {condition: Accepted=True, when: "!status.conditions.exists(c, c.type in ['Programmed', 'Ready'] || c.status == 'False')", health: Progressing, reason: NotProgrammed, message: "'it is accepted, and not programmed yet'"}
 ---
 apiVersion: vitals.dev/v1
 kind: HealthRule

@@ -58,8 +58,12 @@ spec:
   group: templates.gatekeeper.sh
   kind: ConstraintTemplate
   cases:
-    - {when: "status.byPod.exists(p, has(p.errors))", health: Degraded, reason: CompileError, message: "'its policy does not compile'"}
-    - {when: status.created, health: Healthy, reason: Created, message: "'its CRD exists'"}
+    - when: >-
+        status.created && status.?byPod.orValue([]).all(p,
+        size(p.?errors.orValue([])) == 0 && p.?observedGeneration.orValue(0) >= metadata.?generation.orValue(0))
+      health: Healthy
+      reason: Created
+      message: "'its policy compiles, and its CRD exists'"
 ---
 apiVersion: vitals.dev/v1
 kind: HealthRule

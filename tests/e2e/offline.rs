@@ -93,7 +93,10 @@ async fn derive_turns_a_real_chart_into_an_addon_and_a_role() -> Result<()> {
         .success()?;
     assert_eq!(
         serde_saphyr::from_str::<Value>(&addon)?["spec"]["probes"],
-        serde_json::json!([{"group": "apps", "resource": "deployments", "namespace": "shop", "name": "web-chart"}])
+        serde_json::json!([
+            {"kind": "Service", "namespace": "shop", "name": "web-chart"},
+            {"group": "apps", "resource": "deployments", "namespace": "shop", "name": "web-chart"},
+        ])
     );
 
     let role = vitals()
@@ -116,6 +119,9 @@ async fn derive_turns_a_real_chart_into_an_addon_and_a_role() -> Result<()> {
         .await?
         .kubectl_with_input(&validate, &role)
         .await?;
-    assert_eq!(accepted, "pods deployments replicasets");
+    assert_eq!(
+        accepted,
+        "events nodes pods services deployments replicasets endpointslices leases"
+    );
     Ok(())
 }

@@ -4,12 +4,12 @@ use serde_json::{Map, Value};
 
 use super::words::{List, Listed, Words};
 
-/// Such fields hold what was, what is wanted, or a copy of something else.
+/// Such fields hold what was, what is wanted, what might be, or a copy of something else.
 static ASIDE: List = List::new(
     "history histories previous prev past recent old deprecated spec config configuration event \
      events log logs attempts measurements timestamps transitions autogen desired target expected \
      requested next labels annotations metadata schema inventory capacity allocatable outputs \
-     parameters",
+     parameters conditional",
 );
 const PHASES: &str = "phase state status health result robustness compliant compliance outcome \
     verdict stage lifecycle readiness availability";
@@ -86,6 +86,8 @@ impl Role {
             "id" | "host" | "key" => return Self::Name(2),
             "type" | "kind" | "namespace" => return Self::Name(3),
             "level" | "severity" => return Self::Level,
+            // Gatekeeper lists an error here for each engine that a policy was not written for.
+            "enforcementPointsStatus" => return Self::Aside,
             "enabled" => return Self::Enabled,
             "readyToUse" => return Self::Flag(Flag::Goal),
             _ => {}

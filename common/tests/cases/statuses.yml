@@ -46,6 +46,7 @@
 - [Widget, Unknown, {nodes: [{node: a, state: Ready}, {node: b, state: Frobbed}]}]
 - [Widget, Degraded, {conditions: {Ready: {status: 'False', reason: Failed}}}]
 - [Widget, Progressing, {byPod: [{id: a, enforced: true, observedGeneration: 1}]}]
+- [RequiredLabels, Healthy, {totalViolations: 9, byPod: [{id: a, enforced: true, enforcementPointsStatus: [{state: error}]}]}]
 
 # Crossplane, ACK, Config Connector
 - [Bucket, Progressing, {conditions: Synced=True/ReconcileSuccess}]
@@ -64,6 +65,7 @@
 - [Shoot, Healthy, {conditions: APIServerAvailable=True EveryNodeReady=True, lastOperation: {type: Reconcile, state: Succeeded, progress: 100}}]
 - [ClusterOperator, Healthy, {conditions: Available=True Degraded=False Progressing=False Upgradeable=False/InvalidAdminAck}]
 - [ClusterVersion, Degraded, {conditions: Available=True Failing=True/ClusterOperatorDegraded}]
+- [ClusterVersion, Healthy, {conditions: Available=True, conditionalUpdates: [{conditions: Recommended=False/KnownBootFailure}]}]
 - [ManifestWork, Degraded, {conditions: Applied=True Available=True, resourceStatus: {manifests: [{conditions: Applied=False/AppliedManifestFailed}]}}]
 
 # Databases and brokers
