@@ -8,6 +8,7 @@ use vitals_agent::{Config, IdentityStore};
 use vitals_common::definition::check_name;
 
 use crate::{
+    check_flags,
     error::{Error, Result},
     runtime,
 };
@@ -53,6 +54,8 @@ pub struct Args {
     /// Serve /healthz and /readyz on this address
     #[arg(long, env = "VITALS_HEALTH_LISTEN", value_name = "ADDR")]
     health_listen: Option<SocketAddr>,
+    #[command(flatten)]
+    checks: check_flags::Args,
 }
 
 pub fn run(args: Args) -> Result {
@@ -72,6 +75,7 @@ pub fn run(args: Args) -> Result {
             hub: args.hub,
             health_listen: args.health_listen,
             version: crate::VERSION.into(),
+            checks: args.checks.settings(),
         };
         Ok(vitals_agent::run(config, stop).await?)
     })

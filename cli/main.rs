@@ -6,6 +6,7 @@ mod apply;
 mod backup;
 mod ca;
 mod check;
+mod check_flags;
 mod client;
 mod collection;
 mod completions;

@@ -10,6 +10,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(out.join("descriptors.bin"), descriptors.encode_to_vec())?;
     tonic_prost_build::configure()
         .codec_path("crate::codec::LeanCodec")
+        .boxed(".vitals.v1.ProbeField.check")
         .compile_fds(descriptors)?;
     Ok(())
 }

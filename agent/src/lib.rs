@@ -4,6 +4,7 @@
 //! hub what changed, and `membership` holds the certificate that `link` connects with.
 
 mod backoff;
+mod checks;
 mod cluster;
 mod health;
 mod identity;
@@ -26,7 +27,7 @@ use crate::{
     observer::Observer,
     session::{End, Session},
 };
-pub use crate::{cluster::build_client, identity::IdentityStore};
+pub use crate::{checks::CheckSettings, cluster::build_client, identity::IdentityStore};
 
 /// A stream that lasted this long was a success, so the next try comes soon.
 const STEADY_AFTER: Duration = Duration::from_secs(5);
@@ -45,6 +46,8 @@ pub struct Config {
     pub health_listen: Option<SocketAddr>,
     /// The release that the hub is told.
     pub version: String,
+    /// What checks may touch.
+    pub checks: CheckSettings,
 }
 
 impl Config {
@@ -57,6 +60,7 @@ impl Config {
             hub: None,
             health_listen: None,
             version: env!("CARGO_PKG_VERSION").into(),
+            checks: CheckSettings::default(),
         }
     }
 }

@@ -40,6 +40,8 @@ pub(crate) struct Detail {
     pub late: bool,
     /// A workload that is scaled to zero, or that no node is meant to run.
     pub wants_no_pods: bool,
+    /// Of a check that has not passed since the latest refresh, the last one after which it did.
+    pub passed_after_refresh: Option<i64>,
     pub warnings: Vec<Warning>,
     /// When time alone may change what the rules say.
     pub changes_at: Option<Millis>,
@@ -105,6 +107,13 @@ impl Judgement {
 
     pub(crate) fn wanting_no_pods(mut self) -> Self {
         self.detail.get_or_insert_default().wants_no_pods = true;
+        self
+    }
+
+    pub(crate) fn last_passed_after(mut self, refresh: Option<i64>) -> Self {
+        if refresh.is_some() {
+            self.detail.get_or_insert_default().passed_after_refresh = refresh;
+        }
         self
     }
 

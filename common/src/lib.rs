@@ -3,6 +3,7 @@
 pub mod alerts;
 pub mod api;
 pub mod check;
+pub mod checks;
 mod conventions;
 pub mod definition;
 pub mod derive;

@@ -20,6 +20,10 @@ pub const DEFINITION_BYTES: usize = 256 << 10;
 pub const REQUEST_BYTES: usize = 16 << 20;
 /// Probes in one Addon.
 pub const PROBES_PER_ADDON: usize = 500;
+/// Checks in one Addon.
+pub const CHECKS_PER_ADDON: usize = 100;
+/// Checks that one agent runs.
+pub const CHECKS_PER_CLUSTER: usize = 500;
 /// Addons, and HealthRules, on one hub.
 pub const DEFINITIONS_PER_KIND: usize = 1_000;
 /// A message in a verdict, in characters.

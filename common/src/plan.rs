@@ -5,14 +5,15 @@ use std::ops::Range;
 use vitals_proto::{
     feature,
     v1::{
-        FeedbackRule, JsonPath, ProbeField, ResourceIdentifier, WellKnownStatus,
+        Check, FeedbackRule, JsonPath, ProbeField, ResourceIdentifier, WellKnownStatus,
         feedback_rule::Rule,
     },
 };
 
 use crate::{
-    definition::{AddonSpec, Probe},
-    selector::Labels,
+    checks,
+    definition::{self, AddonSpec, Probe},
+    selector::{Labels, Selector},
     workload,
 };
 
@@ -57,6 +58,8 @@ pub struct Field {
     pub min_ready: Option<u32>,
     /// The addon's fields that stand for the same probe. One match among them is enough.
     pub siblings: Range<usize>,
+    /// What the agent tries, in place of watching. Its outcome is the field's one resource.
+    pub check: Option<Box<Check>>,
 }
 
 impl Field {
@@ -64,32 +67,45 @@ impl Field {
         ProbeField {
             identifier: Some(self.identifier.clone()),
             feedback_rules: self.rules.clone(),
+            check: self.check.clone(),
             ..ProbeField::default()
         }
     }
 }
 
-/// The probes of `addon` that apply to a cluster, with their positions. With none, the addon
-/// does not apply: nothing would be seen, so nothing could be called healthy.
+/// The probes of `addon` that apply to a cluster, with their positions.
 pub fn probes<'a>(
     addon: &'a AddonSpec,
     labels: &'a Labels,
 ) -> impl Iterator<Item = (usize, &'a Probe)> {
-    let selected = addon
-        .clusters
-        .as_ref()
-        .is_none_or(|clusters| clusters.matches(labels));
-    let probes = if selected {
-        addon.probes.as_slice()
-    } else {
-        &[]
-    };
-    probes.iter().enumerate().filter(|(_, probe)| {
-        probe
-            .clusters
-            .as_ref()
-            .is_none_or(|clusters| clusters.matches(labels))
-    })
+    let probes = of_selected(addon, labels, &addon.probes).iter().enumerate();
+    probes.filter(|(_, probe)| selects(&probe.clusters, labels))
+}
+
+fn applying_checks<'a>(
+    addon: &'a AddonSpec,
+    labels: &'a Labels,
+) -> impl Iterator<Item = (usize, &'a definition::Check)> {
+    let checks = (addon.probes.len()..).zip(of_selected(addon, labels, &addon.checks));
+    checks.filter(|(_, check)| selects(&check.clusters, labels))
+}
+
+/// The positions of the probes and, counting on, the checks that apply to a cluster. With none,
+/// the addon does not apply: nothing would be seen, so nothing could be called healthy.
+pub fn positions<'a>(addon: &'a AddonSpec, labels: &'a Labels) -> impl Iterator<Item = usize> {
+    let checks = applying_checks(addon, labels).map(|(at, _)| at);
+    probes(addon, labels).map(|(at, _)| at).chain(checks)
+}
+
+fn of_selected<'a, T>(addon: &AddonSpec, labels: &Labels, parts: &'a [T]) -> &'a [T] {
+    match selects(&addon.clusters, labels) {
+        true => parts,
+        false => &[],
+    }
+}
+
+fn selects(clusters: &Option<Selector>, labels: &Labels) -> bool {
+    (clusters.as_ref()).is_none_or(|clusters| clusters.matches(labels))
 }
 
 /// The fields of `addon` on a cluster. A probe with no kind gives one for each workload kind.
@@ -104,7 +120,23 @@ pub fn fields(addon: &AddonSpec, labels: &Labels) -> Vec<Field> {
             optional: probe.optional,
             min_ready: probe.min_ready,
             siblings: siblings.clone(),
+            check: None,
         }));
+    }
+    for (_, check) in applying_checks(addon, labels) {
+        fields.push(Field {
+            identifier: ResourceIdentifier {
+                group: checks::GROUP.into(),
+                kind: checks::KIND.into(),
+                name: check.name.clone(),
+                ..ResourceIdentifier::default()
+            },
+            rules: Vec::new(),
+            optional: false,
+            min_ready: None,
+            siblings: fields.len()..fields.len() + 1,
+            check: Some(Box::new(checks::to_wire(check))),
+        });
     }
     fields
 }
@@ -151,6 +183,7 @@ pub fn lacking(field: &Field, reads_paths: bool, features: &[&str]) -> Option<&'
         .iter()
         .any(|r| matches!(r.rule, Some(Rule::JsonPath(_))));
     [
+        (feature::CHECKS, field.check.is_some()),
         (feature::KIND, by_kind),
         (feature::JSON_PATH, by_path || reads_paths),
     ]
@@ -210,6 +243,17 @@ mod tests {
         assert_eq!(lacking(&both[0], false, &[]), None);
         assert_eq!(lacking(&both[0], true, &[]), Some(feature::JSON_PATH));
         assert_eq!(lacking(&both[1], false, &[]), Some(feature::KIND));
+    }
+
+    #[test]
+    fn a_check_is_a_field_that_only_an_agent_with_the_feature_is_sent() {
+        let spec = json!({"checks": [{"name": "a", "tcp": {"address": "a.svc:1"},
+            "clusters": {"matchLabels": {"env": "prod"}}}]});
+        assert_eq!(planned(spec.clone(), json!({})), []);
+        let fields = planned(spec, json!({"env": "prod"}));
+        assert_eq!(fields[0].to_wire().check.unwrap().every_ms, 30_000);
+        let released = [feature::KIND, feature::JSON_PATH];
+        assert_eq!(lacking(&fields[0], true, &released), Some(feature::CHECKS));
     }
 
     #[test]

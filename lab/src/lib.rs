@@ -23,6 +23,7 @@
 //! | run anything else | [`tool`], then [`Process`] or [`run`], with a [`Port`] and a [`scratch`] directory |
 //! | have hundreds of clusters, or speak the protocol by hand | [`simulated`] |
 //! | have a database | [`Postgres`] |
+//! | resolve names, or fail to | [`CoreDns`] |
 //! | take alerts, or see the page | [`Alertmanager`], [`Webhook`], [`browser`] |
 //! | break or measure a connection | [`Proxy`] |
 //! | wait | [`eventually`] |
@@ -32,6 +33,7 @@
 pub mod bench;
 pub mod browser;
 mod control_plane;
+mod core_dns;
 pub mod demo;
 mod events;
 pub mod faults;
@@ -55,6 +57,7 @@ mod workloads;
 use std::sync::LazyLock;
 
 pub use control_plane::ControlPlane;
+pub use core_dns::{CoreDns, DnsAnswer};
 pub use events::Events;
 pub use helm::Contained;
 pub use hub::{Hub, HubBuilder};

@@ -28,6 +28,7 @@ fn package_of(name: &str) -> Option<Package> {
         "helm" => Package::Conda("kubernetes-helm"),
         "postgres" | "initdb" | "psql" => Package::Conda("postgresql"),
         "prometheus" => Package::Conda("prometheus"),
+        "coredns" => Package::Conda("coredns"),
         "buf" => Package::Conda("buf"),
         "grpcurl" => Package::Conda("grpcurl"),
         "chromium" | "chromedriver" => Package::Debian("chromium chromium-driver"),

@@ -17,6 +17,8 @@ pub mod feature {
     pub const JSON_PATH: &str = "json-path";
     /// Adds evidence beyond status to the well-known values, under names that begin `Evidence/`.
     pub const EVIDENCE: &str = "evidence";
+    /// Runs a `ProbeField.check`, as far as the spoke allows.
+    pub const CHECKS: &str = "checks";
     /// Every feature of this release.
     pub const ALL: [&str; 3] = [KIND, JSON_PATH, EVIDENCE];
 }

@@ -112,7 +112,7 @@ impl<'a> Survey<'a> {
 
 impl ClusterSight<'_> {
     pub(super) fn has(&self, addon: &AddonSpec) -> bool {
-        plan::probes(addon, self.labels).next().is_some()
+        plan::positions(addon, self.labels).next().is_some()
     }
 
     pub(super) fn trouble(&self, addon: &str) -> Option<&Trouble<'_>> {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{API_VERSION, Definition, Fault, Kind, Spec, validate};
 use crate::{
     input::{self, Content, InputError},
-    limits,
+    limits, text,
 };
 
 /// `status` is what Vitals itself prints beside a definition.
@@ -125,11 +125,15 @@ fn typed<T: DeserializeOwned>(document: &mut Value, field: &str) -> Result<T, Fa
 
 /// Drops fields that were left blank, and refuses the lists that serde would take for structs.
 fn tidy(value: &mut Value, path: &str) -> Result<(), Fault> {
-    const LISTS: [&str; 5] = ["probes", "feedback", "cases", "matchExpressions", "values"];
+    const LISTS: &str = "probes checks feedback cases matchExpressions values";
+    const MAPPINGS: &str =
+        "metadata spec clusters selector dns http tcp grpc tls metric admission caFrom";
     let field = path.rsplit('.').next().unwrap_or(path);
     match value {
         // A blank label must be refused: without it a selector would match more.
         _ if matches!(field, "labels" | "matchLabels") => Ok(()),
+        // The object of an admission check is the API server's to judge.
+        _ if path.ends_with("admission.object") => Ok(()),
         Value::Object(fields) => {
             fields.retain(|_, value| !value.is_null());
             if path == "metadata" {
@@ -137,12 +141,9 @@ fn tidy(value: &mut Value, path: &str) -> Result<(), Fault> {
             }
             (fields.iter_mut()).try_for_each(|(key, value)| tidy(value, &format!("{path}.{key}")))
         }
-        Value::Array(items) if LISTS.contains(&field) => (items.iter_mut().enumerate())
+        Value::Array(items) if text::is_listed(LISTS, field) => (items.iter_mut().enumerate())
             .try_for_each(|(index, item)| tidy(item, &format!("{path}[{index}]"))),
-        Value::Array(_)
-            if field.ends_with(']')
-                || matches!(field, "metadata" | "spec" | "clusters" | "selector") =>
-        {
+        Value::Array(_) if field.ends_with(']') || text::is_listed(MAPPINGS, field) => {
             Err(Fault::new(path, "a list cannot stand here"))
         }
         _ => Ok(()),

@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, str::FromStr, time::Duration};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::HealthRuleSpec;
+use super::{Check, HealthRuleSpec};
 use crate::{selector::Selector, text, time::Timing};
 
 pub const API_VERSION: &str = "vitals.dev/v1";
@@ -64,7 +64,12 @@ pub struct AddonSpec {
     /// How long a resource may be Progressing without progress. The default is 10m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub progress_deadline: Option<Span>,
+    /// What to read of Kubernetes. An addon needs a probe or a check.
+    #[serde(default)]
     pub probes: Vec<Probe>,
+    /// What to try, from where the agent runs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<Check>,
 }
 
 /// Resources of an addon. With neither `resource` nor `kind`, it covers every workload kind.

@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{AddonSpec, CLUSTER_LABEL, Definition, Probe, Span, Spec, health_rule};
+use super::{AddonSpec, CLUSTER_LABEL, Check, Definition, Probe, Span, Spec, health_rule};
 use crate::{
+    checks,
     jsonpath::JsonPath,
     limits, plan,
     selector::{self, Selector},
@@ -97,11 +98,28 @@ fn addon(spec: &AddonSpec) -> Result<(), Fault> {
         Fault::unless(short, field, "it is at most 2048 bytes")?;
     }
     let most = limits::PROBES_PER_ADDON;
-    let count = format!("an addon has from 1 to {most} probes");
-    Fault::unless((1..=most).contains(&spec.probes.len()), "probes", count)?;
+    let count = format!("an addon has from 1 to {most} probes, or a check");
+    let least = usize::from(spec.checks.is_empty());
+    Fault::unless((least..=most).contains(&spec.probes.len()), "probes", count)?;
     (spec.probes.iter().enumerate()).try_for_each(|(index, each)| {
         validate_probe(each).map_err(|fault| fault.within(&format!("probes[{index}]")))
-    })
+    })?;
+    addon_checks(&spec.checks)
+}
+
+fn addon_checks(all: &[Check]) -> Result<(), Fault> {
+    let most = limits::CHECKS_PER_ADDON;
+    let count = format!("an addon has at most {most} checks");
+    Fault::unless(all.len() <= most, "checks", count)?;
+    let mut names = BTreeSet::new();
+    for (index, check) in all.iter().enumerate() {
+        let repeated = format!("`{}` is already a check of this addon", check.name);
+        checks::validate(check)
+            .and_then(|()| label_selector("clusters", check.clusters.as_ref()))
+            .and_then(|()| Fault::unless(names.insert(&check.name), "name", repeated))
+            .map_err(|fault| fault.within(&format!("checks[{index}]")))?;
+    }
+    Ok(())
 }
 
 pub(super) fn group(group: &str) -> Result<(), Fault> {

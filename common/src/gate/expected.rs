@@ -3,7 +3,8 @@ use serde_json::Value;
 use crate::{
     api::GateQuery,
     image::Reference,
-    judge, limits, text,
+    judge::{self, Notes},
+    limits, text,
     verdict::{Feedback, ResourceVerdict},
     well_known::{self, Values},
     workload::{Counts, Family},
@@ -121,6 +122,13 @@ fn is_written_as(value: &Value, wanted: &str) -> bool {
         }
         _ => is_this_json(),
     }
+}
+
+/// Names a check that still stands as passed, though no run of it has passed since the refresh.
+pub fn unconfirmed(query: &GateQuery, notes: &Notes) -> Option<String> {
+    let (passed_after, name) = notes.unconfirmed_check.as_ref()?;
+    (*passed_after < query.refresh)
+        .then(|| format!("its check {name} has not passed since the refresh"))
 }
 
 #[cfg(test)]

@@ -3,5 +3,5 @@
 mod expected;
 mod progress;
 
-pub use expected::{is_superseded, not_running, unexpected};
+pub use expected::{is_superseded, not_running, unconfirmed, unexpected};
 pub use progress::{Allowance, Outcome, Policy, Progress, Standing};

@@ -11,7 +11,7 @@ pub use summary::{Notes, Summary, summarise};
 use self::other_kinds::before_rules;
 pub use crate::judgement::Judgement;
 use crate::{
-    Millis, conventions, evidence,
+    Millis, checks, conventions, evidence,
     extract::read,
     judgement::{Progress, unreadable},
     moment::Moment,
@@ -39,6 +39,9 @@ impl Rules {
     /// Judges one moment. [`crate::time::advance`] adds what came before it.
     pub fn judge_in(&self, context: Context, id: &ResourceId, feedback: &Feedback) -> Judgement {
         let moment = Moment::new(context.now);
+        if checks::is_check(id) {
+            return checks::judge(feedback, &moment).changing_at(moment.next_change());
+        }
         let judgement = self.by_status(id, feedback, &moment);
         let mut judgement = evidence::judge(id, feedback, context.min_ready, judgement, &moment);
         if context.lacks_evidence {

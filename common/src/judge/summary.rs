@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    checks,
     evidence::workloads::{BELOW_MINIMUM, RESTARTING},
     judgement::Judgement,
     limits, text,
@@ -38,6 +39,10 @@ pub struct Notes {
     /// The names of the checks that are Degraded, sorted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failing_checks: Vec<String>,
+    /// Of the checks that have not passed since the latest refresh, the one that is furthest
+    /// behind: the last refresh after which it passed, and its name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unconfirmed_check: Option<(i64, String)>,
 }
 
 type Judged<'a> = (&'a ResourceId, &'a Judgement);
@@ -55,13 +60,15 @@ pub fn summarise<'a>(resources: impl Iterator<Item = Judged<'a>> + Clone) -> Sum
             notes: Notes::default(),
         };
     };
+    let health = worst.health;
+    let (id, worst) = behind_check((id, worst), resources.clone());
     let subject = match worst.pod() {
         _ if worst.health == Health::Healthy => String::new(),
         Some(pod) if !pod.container.is_empty() && !pod.image.is_empty() => pod.image.clone(),
         _ => text::plain(&id.to_string(), limits::MESSAGE_CHARS),
     };
     Summary {
-        health: worst.health,
+        health,
         reason: worst.reason().into(),
         message: about(id, worst.message()),
         conditions,
@@ -70,12 +77,28 @@ pub fn summarise<'a>(resources: impl Iterator<Item = Judged<'a>> + Clone) -> Sum
     }
 }
 
+/// A workload that is gone, or has a fault that is still tolerated, is why a check fails.
+fn behind_check<'a>(worst: Judged<'a>, resources: impl Iterator<Item = Judged<'a>>) -> Judged<'a> {
+    if worst.1.health != Health::Degraded || Role::of(worst.0) != Role::Check {
+        return worst;
+    }
+    let failing = resources.filter(|(id, judgement)| {
+        let is_tolerated = judgement.detail().is_some_and(|detail| detail.transient);
+        Role::of(id) == Role::Workload && (judgement.health == Health::Missing || is_tolerated)
+    });
+    failing.min_by_key(worst_first).unwrap_or(worst)
+}
+
 fn notes<'a>(resources: impl Iterator<Item = Judged<'a>> + Clone) -> Notes {
     let failing = (resources.clone()).filter(|(id, judgement)| {
         judgement.health == Health::Degraded && Role::of(id) == Role::Check
     });
     let failing: BTreeSet<_> = failing.map(|(id, _)| id.name.clone()).collect();
+    let unconfirmed = (resources.clone()).filter_map(|(id, judgement)| {
+        Some((judgement.detail()?.passed_after_refresh?, id.name.clone()))
+    });
     Notes {
+        unconfirmed_check: unconfirmed.min(),
         controllers_stopped: (resources.clone())
             .any(|(_, judgement)| judgement.reason() == CONTROLLERS_STOPPED),
         failing_checks: failing.into_iter().collect(),
@@ -100,7 +123,7 @@ impl Role {
             (Family::Counted(_), ..) | (_, "", "Workload") => Self::Workload,
             (Family::Job | Family::Pod, ..) => Self::OtherRunner,
             (_, "", "Service") => Self::Service,
-            (_, "vitals.dev", "Check") => Self::Check,
+            (_, checks::GROUP, checks::KIND) => Self::Check,
             _ => Self::Other,
         }
     }

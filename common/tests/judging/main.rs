@@ -2,6 +2,7 @@
 
 mod built_in;
 mod cases;
+mod checks;
 mod corpus;
 mod definitions;
 mod derive;

@@ -138,6 +138,7 @@ fn judge(
     let why = unfresh
         .or(unexpected)
         .or(unmet)
+        .or_else(|| gate::unconfirmed(asked, cell.notes()))
         .or_else(|| gate::not_running(asked, resources));
     GateCluster {
         cluster: cluster.record.name.clone(),

@@ -127,5 +127,11 @@ fn structural(schema: &Value, named: &BTreeMap<String, Value>) -> Map<String, Va
         };
         result.insert(key.into(), value);
     }
+    // Of an object that may hold anything, the API server would keep nothing.
+    let has_fields =
+        result.contains_key("properties") || result.contains_key("additionalProperties");
+    if schema["type"] == "object" && !has_fields {
+        result.insert(KEEP_UNKNOWN.into(), true.into());
+    }
     result
 }

@@ -91,8 +91,8 @@ impl<S: serde::de::DeserializeOwned> Defined<S> {
 impl Addon {
     /// Stands for how the addon is judged on a cluster with `labels`. `None` if it does not apply.
     pub fn digest_for(&self, labels: &Labels) -> Option<u64> {
-        let mut positions = plan::probes(&self.spec, labels)
-            .map(|(at, _)| at as u64)
+        let mut positions = plan::positions(&self.spec, labels)
+            .map(|at| at as u64)
             .peekable();
         positions.peek()?;
         Some(

@@ -274,6 +274,7 @@ impl<'a> Cell<'a> {
             warnings: Vec::new(),
             controllers_stopped: false,
             failing_checks: Vec::new(),
+            unconfirmed_check: None,
         };
         self.shown()
             .and_then(|state| state.notes.as_deref())
