@@ -4,6 +4,7 @@ mod adoption;
 mod agent;
 mod alerts;
 mod commands;
+mod dry_runs;
 mod faults;
 mod gitops;
 mod history;

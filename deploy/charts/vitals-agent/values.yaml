@@ -20,6 +20,17 @@ rbac:
   # Any ClusterRole labelled vitals.dev/aggregate-to-agent: "true" is added too.
   extraRules: []
 
+checks:
+  # The hosts and address ranges that checks may reach, such as ["*.svc", "*.svc.cluster.local"]. With none, they are off.
+  allow: []
+  dryRuns:
+    # What admission checks may create as a dry run, such as [configmaps, certificates.cert-manager.io].
+    # It needs Kubernetes 1.30, whose admission policy refuses the agent the real request.
+    resources: []
+    # The one namespace in which they may.
+    namespace: vitals-canary
+    createNamespace: true
+
 image:
   # Where you pushed the image built from deploy/Dockerfile.
   repository: vitals

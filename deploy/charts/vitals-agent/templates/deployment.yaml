@@ -33,6 +33,12 @@ spec:
             {{- with .Values.hub }}
             - {{ print "--hub=" . | quote }}
             {{- end }}
+            {{- with (.Values.checks).allow }}
+            - {{ join "," . | print "--allow-checks=" | quote }}
+            {{- end }}
+            {{- if ((.Values.checks).dryRuns).resources }}
+            - --allow-dry-runs
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
