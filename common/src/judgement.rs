@@ -51,7 +51,7 @@ pub(crate) struct Detail {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Progress {
     /// Stands for the pod template. It is 0 where there is none.
-    pub generation: i64,
+    pub revision: i64,
     pub updated: i64,
     pub available: i64,
 }

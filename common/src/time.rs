@@ -184,13 +184,13 @@ impl Unsettled {
     /// Records the marks, and tells whether they are progress.
     fn note(&mut self, now: Progress) -> bool {
         let (revision, updated, available) = self.marks;
-        let marks = match now.generation == revision || now.generation == 0 {
+        let marks = match now.revision == revision || now.revision == 0 {
             true => (
                 revision,
                 updated.max(now.updated),
                 available.max(now.available),
             ),
-            false => (now.generation, now.updated, now.available),
+            false => (now.revision, now.updated, now.available),
         };
         std::mem::replace(&mut self.marks, marks) != marks
     }

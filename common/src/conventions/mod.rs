@@ -48,7 +48,7 @@ pub fn is_suspended(feedback: &Feedback) -> bool {
 pub fn progress(feedback: &Feedback) -> Progress {
     let count = |paths| counts(feedback, paths).next().unwrap_or(0);
     Progress {
-        generation: feedback.number(name::GENERATION).unwrap_or(0),
+        revision: feedback.number(name::GENERATION).unwrap_or(0),
         updated: count(UPDATED),
         available: count(READY),
     }

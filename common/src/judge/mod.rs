@@ -74,7 +74,7 @@ impl Rules {
             Family::Counted(shape) => runners::progress(shape, feedback),
             _ if is_cron_job => runners::last_success(feedback),
             _ => Progress {
-                generation: feedback.number(evidence::name::TEMPLATE).unwrap_or(0),
+                revision: feedback.number(evidence::name::TEMPLATE).unwrap_or(0),
                 ..conventions::progress(feedback)
             },
         };

@@ -47,7 +47,7 @@ pub fn progress(shape: Shape, feedback: &Feedback) -> Progress {
     });
     Progress {
         // Of an old agent's values, only the generation tells of a new template.
-        generation: template.or(feedback.number(name::GENERATION)).unwrap_or(0),
+        revision: template.or(feedback.number(name::GENERATION)).unwrap_or(0),
         updated,
         available,
     }

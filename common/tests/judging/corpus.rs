@@ -1,6 +1,6 @@
 //! Agreement with the labels that Argo CD's contributors gave to objects of many kinds.
 
-use std::{fs, io::Write};
+use std::{env, fs, io::Write};
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -80,7 +80,8 @@ fn figures(title: &str, corpus: &[Labelled], rules: &Rules) -> [f64; 3] {
 }
 
 fn agrees(file: &str) {
-    let lines = fs::read_to_string(format!("{CORPUS}/{file}")).unwrap();
+    let folder = env::var("VITALS_CORPUS").unwrap_or_else(|_| CORPUS.into());
+    let lines = fs::read_to_string(format!("{folder}/{file}")).unwrap();
     let corpus: Vec<Labelled> = lines
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
