@@ -26,6 +26,8 @@ const STEP_ENDINGS: &str =
     "initialized scheduled created launched registered configured validated satisfied updated";
 /// Last words of types that count beside a summary too, since it may be of the version before.
 const OWED_ENDINGS: &str = "healthy updated uptodate applied reconciled";
+/// Last words of types that tell what is switched on or was noticed, for which False is no lack.
+const SWITCH_ENDINGS: &str = "managed enabled supported required requested needed detected allowed";
 /// Types that some controllers append for each state that they pass through, and never clear.
 const PASSING: &str =
     "error failed initializing pending creating provisioning updating stopping paused";
@@ -186,6 +188,7 @@ impl Condition<'_> {
             Some(Tone::Undone) => {
                 !r#type.any("protected protection allowed enabled ready available")
             }
+            Some(Tone::Warned) => r#type.ends_with("down") && !r#type.any("shut cool drain spin"),
             _ => false,
         };
         if is_bad {
@@ -204,7 +207,7 @@ impl Condition<'_> {
             return (truth == Some(true)).then_some(Sign::Paused);
         }
         // What `Upgradeable` says is of a later day.
-        let is_ability = !ends_well && self.name.ends_with("able");
+        let is_ability = !ends_well && self.name.ends_with("able") && !r#type.any("schedulable");
         let has_failed = reason.names_a_failure() && severity != "Info" && !is_ability;
         if has_failed && truth.is_some() {
             return Some(Sign::Faulty);
@@ -214,9 +217,20 @@ impl Condition<'_> {
         }
         let essential = self.is(ESSENTIALS);
         let should_hold = essential || ends_well || r#type.ends_with(STEP_ENDINGS);
+        // Such as `AllMembersReady`, which a summary does not imply.
+        let is_of_all = ends_well && r#type.starts_with("all every");
+        let blames = reason.names_a_fault() && severity != "Info";
         match truth {
             // Ansible's and Helm's operators tell of a good run in the reason of `Running`.
             Some(true) if self.name == "Running" && reason.any("successful") => Some(Sign::Well),
+            // Where the type does not tell which way is good, the reason may.
+            Some(true) if !should_hold && reason.is("ready healthy") => Some(Sign::Met),
+            Some(false) if !should_hold => {
+                let is_blamed = blames || (!summarised && reason.names_an_absence());
+                (is_blamed && !is_ability && !r#type.ends_with(SWITCH_ENDINGS))
+                    .then_some(Sign::Faulty)
+            }
+            None if Words::of(self.text("status")).names_a_fault() => Some(Sign::Faulty),
             _ if !should_hold => None,
             Some(true) if r#type.ends_with(STEP_ENDINGS) => None,
             // It says that the spec was passed on, and not what came of that.
@@ -226,7 +240,9 @@ impl Condition<'_> {
             }
             Some(true) if r#type.ends_with("ready available healthy succeeded") => Some(Sign::Well),
             Some(true) => Some(Sign::Met),
-            Some(false) if essential || !summarised || r#type.ends_with(OWED_ENDINGS) => {
+            Some(false)
+                if essential || !summarised || is_of_all || r#type.ends_with(OWED_ENDINGS) =>
+            {
                 let message = Words::of(self.text("message"));
                 // Some reasons name the step that failed.
                 let tone = match reason.tone() {
@@ -239,8 +255,7 @@ impl Condition<'_> {
                 (essential || tone != Some(Tone::Resting))
                     .then(|| shortfall(tone, severity, essential))
             }
-            Some(false) => (reason.names_a_fault() && severity != "Info").then_some(Sign::Faulty),
-            None if Words::of(self.text("status")).names_a_fault() => Some(Sign::Faulty),
+            Some(false) => blames.then_some(Sign::Faulty),
             // Some controllers keep a count in the message of a condition that is always Unknown.
             None if self.text("message").parse::<u128>().is_ok() => None,
             None => (essential || !summarised).then_some(Sign::Busy),

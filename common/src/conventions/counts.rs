@@ -1,10 +1,12 @@
 //! The counts of replicas that kinds copy from a Deployment.
 
+use serde_json::Value;
+
 use super::{
     finding::{Finding, Sign, Source},
-    reported::{READY, UPDATED, WANTED, values},
+    reported::{READY, SIZES, UPDATED, WANTED, values},
 };
-use crate::{verdict::Feedback, well_known::Values};
+use crate::{verdict::Feedback, vocabulary::fields::Role, well_known::Values};
 
 pub fn counts(feedback: &Feedback, paths: &'static str) -> impl Iterator<Item = i64> {
     values(feedback, paths).filter_map(|(_, count)| count.as_i64())
@@ -38,4 +40,20 @@ pub fn finding(feedback: &Feedback, vouched: bool) -> Option<Finding> {
         _ if wanted == 0 && !feedback.contains_key(".spec.replicas") => None,
         _ => found(Sign::Counted, "Ready", message),
     }
+}
+
+/// A size does not say what it counts, so it is short only if every count of what is ready is.
+pub fn short_of_size(feedback: &Feedback, status: &Value) -> Option<Finding> {
+    if counts(feedback, WANTED).next().is_some() {
+        return None;
+    }
+    let size = counts(feedback, SIZES).next()?;
+    let fields = status.as_object()?.iter();
+    let ready = fields.filter(|(key, _)| matches!(Role::of(key), Role::Ready(_)));
+    let (ready, key) = ready
+        .filter_map(|(key, count)| Some((count.as_i64()?, key)))
+        .max()?;
+    let message = format!("status.{key} is {ready} of {size}");
+    (ready < size)
+        .then(|| Finding::new(Sign::Lacking, Source::Count, "WaitingForReplicas", message))
 }

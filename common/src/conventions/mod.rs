@@ -117,6 +117,7 @@ pub fn judge(id: &ResourceId, feedback: &Feedback) -> Option<Judgement> {
     let (stale, current): (Vec<_>, Vec<_>) = errors.into_iter().partition(|_| is_over);
     findings.extend(current);
     findings.extend(counts::finding(feedback, vouched));
+    findings.extend(counts::short_of_size(feedback, &status));
     let judgement = findings.into_iter().min()?.judgement();
     Some(match stale.first() {
         Some(error) => judgement.warned("ErrorInStatus", &error.message),

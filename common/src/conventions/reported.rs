@@ -25,6 +25,8 @@ pub const MESSAGES: &str =
     ".status.message .status.reason .status.description .status.health.message";
 pub const WANTED: &str =
     ".spec.replicas .status.desiredReplicas .status.desiredNumberScheduled .status.replicas";
+/// What some specs have in place of `replicas`.
+pub const SIZES: &str = ".spec.size .spec.clusterSize";
 pub const READY: &str = ".status.readyReplicas .status.availableReplicas .status.numberReady";
 pub const UPDATED: &str = ".status.updatedReplicas .status.updatedNumberScheduled";
 /// Gateway API's routes and policies, and OpenShift's routes, have conditions for each parent.
@@ -46,6 +48,7 @@ pub fn paths(outlines: bool) -> impl Iterator<Item = &'static str> {
         ERRORS,
         MESSAGES,
         WANTED,
+        SIZES,
         READY,
         UPDATED,
         PARTS_CONDITIONS,

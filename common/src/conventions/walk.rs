@@ -228,6 +228,9 @@ impl Walk<'_> {
             (Role::Flag(flag), _) if holds(value).is_some() => {
                 flag_sign(*flag, holds(value)?, is_among(FLAGS), place)?
             }
+            (Role::Ready(_), Value::String(_)) => {
+                flag_sign(Flag::Step, holds(value)?, false, place)?
+            }
             (Role::Phase, _) if read::truth(value).is_some() => {
                 // A `status` of True or False belongs to a `type`, which says whether that is good.
                 let is_verdict = path.ends_with("ealth") || path.ends_with("ompliant");

@@ -12,18 +12,20 @@ static ASIDE: List = List::new(
      parameters conditional",
 );
 const PHASES: &str = "phase state status health result robustness compliant compliance outcome \
-    verdict stage lifecycle readiness availability";
+    verdict stage lifecycle readiness availability validation";
 /// A mapping of such a name may give each of its parts one word.
 const PARTS: &str = "phases states statuses components services members nodes";
 /// False, these tell of a fault, unless something else tells of work under way.
 const VERDICTS: &str = "healthy valid ok success successful connected reachable compliant enforced \
-    accepted online operational pass passed";
+    accepted online operational pass passed alive authenticated";
 /// False, these tell of something not done.
-const GOALS: &str = "ready synced succeeded programmed reconciled established";
+const GOALS: &str = "ready synced succeeded programmed reconciled established insync";
 /// As goals, but only alone: `upgradeAvailable` and `backupCreated` may well be false.
 const BARE_GOALS: &str = "available installed deployed provisioned bound applied";
-const FAILED: &str = "failed failing unhealthy degraded errored invalid broken stalled";
-const ERRORS: &str = "error errors err failure failures";
+const FAILED: &str = "failed failing unhealthy degraded errored invalid broken stalled stuck \
+    crashed corrupted faulted unreachable offline disconnected";
+const UNREADY: &str = "unavailable unready outofsync unsynced";
+const ERRORS: &str = "error errors err failure failures problem problems";
 const TEXTS: &str = "message messages msg reason summary description details text";
 /// Beside these, a word of failure names a setting or a measure, and no failure.
 static NO_FAILURE: List = List::new(
@@ -127,7 +129,7 @@ impl Role {
             Self::Error
         } else if is_failure && words.any(FAILED) {
             Self::Failed
-        } else if words.any("unavailable unready") || (words.negated() && words.any("ready")) {
+        } else if words.any(UNREADY) || (words.negated() && words.any("ready")) {
             match words.any(&NO_FAILURE) && !words.negated() {
                 true => Self::Other,
                 false => Self::Unready,
@@ -142,7 +144,7 @@ impl Role {
             Self::Flag(Flag::Goal)
         } else if words.is("created initialized") {
             Self::Flag(Flag::Step)
-        } else if words.is("progressing reconciling updating upgrading pending")
+        } else if words.is("progressing reconciling updating upgrading applying pending")
             || words.ends_with("progress")
         {
             Self::Flag(Flag::Work)
@@ -164,16 +166,12 @@ impl Role {
 
     /// Such as `readyInstances` and `desiredWorkerReplicas`, which are of `instances` and `worker replicas`.
     fn count(words: &Words) -> Option<Self> {
-        let (ready, wanted) = ("ready available healthy", "desired expected total");
+        let (ready, wanted) = ("ready available healthy online", "desired expected total");
         if words.is("size desired total") {
             let (of, explicit) = (String::new(), words.is("desired"));
             return Some(Self::Wanted { of, explicit });
         }
-        if !words.any(COUNTED)
-            || words.any(FAILED)
-            || words.negated()
-            || words.any("unavailable unready")
-        {
+        if !words.any(COUNTED) || words.any(FAILED) || words.negated() || words.any(UNREADY) {
             return None;
         }
         let rest = (words.iter()).filter(|word| {

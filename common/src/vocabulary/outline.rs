@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::{Map, Value};
 
 use super::{
-    fields::{self, Role},
+    fields::{self, Flag, Role},
     words::{Tone, Words},
 };
 use crate::text;
@@ -127,6 +127,11 @@ impl Reducer {
             (Role::Aside, _) | (_, Value::Null) => None,
             (Role::Conditions, _) => self.conditions(value),
             (Role::Error | Role::Failed | Role::Unready, _) => failures(role, value),
+            // It names what is being worked on.
+            (Role::Flag(Flag::Work), Value::Array(names)) if names.iter().any(Value::is_string) => {
+                Some(true.into())
+            }
+            (Role::Ready(_), Value::Number(_)) if depth == 0 => scalar(value),
             (_, Value::Array(items)) => self.list(items, depth),
             (_, Value::Object(fields)) => {
                 let counts_parts = matches!(role, Role::Wanted { of, .. } if !of.is_empty());
@@ -136,7 +141,7 @@ impl Reducer {
             (Role::Phase | Role::Level, Value::String(_))
             | (Role::Phase | Role::Flag(_), Value::Bool(_))
             | (Role::Generation, Value::Number(_)) => scalar(value),
-            (Role::Flag(_), Value::String(text)) if is_flag(text) => scalar(value),
+            (Role::Flag(_) | Role::Ready(_), Value::String(text)) if is_flag(text) => scalar(value),
             (_, Value::String(text)) if is_part && is_word(text) => scalar(value),
             _ => None,
         }

@@ -45,7 +45,8 @@ static FAULTY: List = List::new(
      couldnt canceled cancelled fault bad dead killed evicted blocked retry retrying incompatible \
      orphaned orphan pressure mismatch violation violations violated problem problems terminal \
      recoverable alreadyexists duplicate overlap overlapping unresolved unresolvable unsatisfiable \
-     inconsistent damaged outage abandoned declined disallowed illegal nok ko splitbrain",
+     inconsistent damaged outage abandoned declined disallowed illegal nok ko splitbrain overloaded \
+     lagging flapping underreplicated outofroom leaderless",
 );
 /// Faults in a phase. In a condition's type they only inform.
 const WARNING: &str = "warn warning warnings down";
@@ -101,7 +102,7 @@ static FAULTY_IF_NEGATED: List = List::new(
      reachable satisfiable successful working responding functional operational",
 );
 /// Several words with one meaning.
-const PHRASES: [(&str, &str); 20] = [
+const PHRASES: [(&str, &str); 27] = [
     (" up to date ", " uptodate "),
     (" up and running ", " running "),
     (" timed out ", " timedout "),
@@ -123,6 +124,13 @@ const PHRASES: [(&str, &str); 20] = [
     // A Deployment says this for as long as its pods start, and others copy it.
     (" minimum replicas unavailable ", " not ready "),
     (" split brain ", " splitbrain "),
+    (" under replicated ", " underreplicated "),
+    (" out of disk ", " outofroom "),
+    (" out of memory ", " outofroom "),
+    (" out of space ", " outofroom "),
+    (" disk full ", " outofroom "),
+    (" no leader ", " leaderless "),
+    (" no quorum ", " leaderless "),
 ];
 
 /// Ordered by which counts where a text has words of several.
@@ -202,6 +210,11 @@ impl Words {
 
     pub fn names_a_fault(&self) -> bool {
         self.holds(&FAILING) || self.holds(&FAULTY)
+    }
+
+    /// Such as `SecretNotFound`. In `NoFallbackFound` what is absent may be a bad thing.
+    pub fn names_an_absence(&self) -> bool {
+        self.0.ends_with(&["not".into(), "found".into()])
     }
 
     /// Stricter than [`Self::names_a_fault`]: `NoSyncErrors` and `ErrorsResolved` are none.

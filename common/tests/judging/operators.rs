@@ -48,6 +48,15 @@ fn statuses_of_kinds_that_have_no_rule_are_read_rightly() {
 }
 
 #[test]
+fn a_size_is_short_only_if_every_count_of_what_is_ready_is() {
+    for (leaders, health) in [(1, "Progressing"), (3, "Healthy")] {
+        let status =
+            format!("{{state: Ready, readyLeaderReplicas: {leaders}, readyFollowerReplicas: 0}}");
+        assert_eq!(verdict(&status).health.to_string(), health, "{status}");
+    }
+}
+
+#[test]
 fn the_worst_item_decides_and_is_named() {
     for (status, message) in [
         (
