@@ -7,6 +7,7 @@ spec:
   probes:
     - {group: apps, resource: deployments, namespace: cert-manager, name: cert-manager}
     - {group: apps, resource: deployments, namespace: cert-manager, name: "*-webhook"}
+    - {resource: validatingwebhookconfigurations, name: cert-manager-webhook}
 ---
 apiVersion: vitals.dev/v1
 kind: Addon

@@ -1,9 +1,11 @@
-//! `cargo demo`: three clusters, a hub, and three things that go wrong.
+//! `cargo demo`: three clusters, a hub, and things that go wrong.
 
 use std::{fs, path::PathBuf};
 
 use anyhow::{Result, ensure};
+use base64::{Engine, engine::general_purpose::STANDARD};
 use futures::future::try_join_all;
+use rcgen::{CertificateParams, KeyPair, date_time_ymd};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use vitals_common::{
@@ -79,6 +81,12 @@ pub async fn run(vitals: &Vitals, once: bool) -> Result<()> {
         show(&hub, command).await?;
     }
 
+    println!("\nOn staging, every pod of cert-manager stays Ready, and its webhook's CA expires.");
+    register_webhook(&sites[2].spoke, 2021).await?;
+    hub.await_health("cert-manager", "staging", Health::Degraded)
+        .await?;
+    show(&hub, "status cert-manager").await?;
+
     if !once {
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
@@ -102,6 +110,7 @@ impl Site {
                 .put_workload(&object)
                 .await?;
         }
+        register_webhook(&spoke, 2100).await?;
         let labels = [("env", env), ("region", region)];
         Ok(Self {
             _agent: hub.attach(name, &labels, spoke.kubeconfig()).await?,
@@ -109,6 +118,31 @@ impl Site {
             spoke,
         })
     }
+}
+
+/// cert-manager's webhook, with a CA that ends as `year` begins. It has no rules, since no real pod would answer.
+async fn register_webhook(spoke: &Spoke, year: i32) -> Result<()> {
+    let mut authority = CertificateParams::default();
+    authority.not_before = date_time_ymd(2020, 1, 1);
+    authority.not_after = date_time_ymd(year, 1, 1);
+    let bundle = STANDARD.encode(authority.self_signed(&KeyPair::generate()?)?.pem());
+    let spoke = spoke.in_namespace("cert-manager").await?;
+    let name = "cert-manager-webhook";
+    let service = json!({
+        "apiVersion": "v1", "kind": "Service", "metadata": {"name": name},
+        "spec": {"selector": {"app": name}, "ports": [{"port": 443}]},
+    });
+    let configuration = json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": name},
+        "webhooks": [{
+            "name": "webhook.cert-manager.io", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+            "clientConfig": {"service": {"namespace": spoke.namespace, "name": name}, "caBundle": bundle},
+        }],
+    });
+    spoke
+        .apply(&format!("{service}\n---\n{configuration}"))
+        .await
 }
 
 async fn upgrade_checkout(hub: &Hub, sites: &[Site]) -> Result<()> {
