@@ -19,18 +19,19 @@ use tokio::{sync::Notify, time::Instant};
 use tokio_util::sync::CancellationToken;
 use vitals_common::join_token::JoinToken;
 
+pub use crate::{
+    backoff::Backoff, checks::CheckSettings, cluster::build_client, identity::IdentityStore,
+};
 use crate::{
-    backoff::Backoff,
     cluster::Api,
     health::Readiness,
     membership::Membership,
     observer::Observer,
     session::{End, Session},
 };
-pub use crate::{checks::CheckSettings, cluster::build_client, identity::IdentityStore};
 
 /// A stream that lasted this long was a success, so the next try comes soon.
-const STEADY_AFTER: Duration = Duration::from_secs(5);
+pub const STEADY_AFTER: Duration = Duration::from_secs(5);
 
 pub struct Config {
     /// How to reach the API server, or why that is not known. The hub is told the cause.

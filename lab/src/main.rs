@@ -4,6 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Parser;
+use tokio::runtime::Builder;
 use vitals_lab::{Vitals, bench, demo, faults};
 
 /// So that simulated agents leave more of the machine to the hub.
@@ -29,7 +30,7 @@ enum Command {
         #[command(flatten)]
         binary: Binary,
     },
-    /// Measure the release binary. `cargo benchmark` runs this with an optimised lab
+    /// Measure an optimised binary beside the last release. `cargo benchmark` runs this with an optimised lab
     Bench {
         #[command(flatten)]
         plan: bench::Plan,
@@ -68,9 +69,15 @@ impl Command {
     }
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    match Command::parse().run().await {
+fn main() -> ExitCode {
+    let command = Command::parse();
+    let mut runtime = match command {
+        // On one thread the load wakes no other, and never takes more than one core from the hub.
+        Command::Bench { .. } => Builder::new_current_thread(),
+        _ => Builder::new_multi_thread(),
+    };
+    let runtime = runtime.enable_all().build().map_err(Into::into);
+    match runtime.and_then(|runtime| runtime.block_on(command.run())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error:#}");

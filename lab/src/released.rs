@@ -15,14 +15,23 @@ const COMMIT: &str = "66e6c16";
 impl Vitals {
     /// Built from this repository's history the first time, and kept in the lab's cache.
     pub async fn released() -> Result<Self> {
-        tokio::task::spawn_blocking(|| {
-            let directory = cache_directory()?.join(format!("released-{COMMIT}"));
+        Self::cached(format!("released-{COMMIT}"), false).await
+    }
+
+    /// As [`Self::released`], with Cargo's profile `release`.
+    pub async fn released_optimised() -> Result<Self> {
+        Self::cached(format!("released-{COMMIT}-optimised"), true).await
+    }
+
+    async fn cached(name: String, optimised: bool) -> Result<Self> {
+        tokio::task::spawn_blocking(move || {
+            let directory = cache_directory()?.join(name);
             fs::create_dir_all(&directory)?;
             let lock = File::create(directory.join("build.lock"))?;
             lock.lock()?;
             let binary = directory.join("vitals");
             if !binary.exists() {
-                build(&directory, &binary)?;
+                build(&directory, &binary, optimised)?;
             }
             Ok(Self::new(binary))
         })
@@ -30,7 +39,7 @@ impl Vitals {
     }
 }
 
-fn build(directory: &Path, binary: &Path) -> Result<()> {
+fn build(directory: &Path, binary: &Path, optimised: bool) -> Result<()> {
     eprintln!("Building the released {COMMIT} in {}", directory.display());
     let sources = tempfile::tempdir_in(directory)?;
     let archive = sources.path().join("sources.tar");
@@ -52,9 +61,12 @@ fn build(directory: &Path, binary: &Path) -> Result<()> {
         "--target-dir",
         "target",
     ]);
+    cargo.args(optimised.then_some("--release"));
+    let built = if optimised {
+        "target/release/vitals"
+    } else {
+        "target/debug/vitals"
+    };
     succeed(cargo.env("CARGO_INCREMENTAL", "0").current_dir(&sources))?;
-    Ok(fs::rename(
-        sources.path().join("target/debug/vitals"),
-        binary,
-    )?)
+    Ok(fs::rename(sources.path().join(built), binary)?)
 }

@@ -80,7 +80,7 @@ async fn one_cause_on_400_clusters_is_one_alert_though_two_hubs_take_turns() -> 
     assert_eq!(firing.len(), 1, "{firing:?}");
     let labels = json!({
         "alertname": "VitalsAddonFailing", "severity": "critical", "addon": "web", "owner": "shop",
-        "health": "Degraded", "reason": "CrashLoopBackOff", "subject": "registry.example/app:1.0",
+        "health": "Degraded", "reason": "CrashLoopBackOff", "subject": "registry.example/web-0:1.0",
     });
     assert_eq!(firing[0]["labels"], labels);
     assert_eq!(

@@ -8,8 +8,8 @@ use std::{io, time::Duration};
 
 use http::Uri;
 use hyper_util::rt::TokioIo;
-use tokio::time::timeout;
-use tokio_rustls::TlsConnector;
+use tokio::{net::TcpStream, time::timeout};
+use tokio_rustls::{TlsConnector, client::TlsStream};
 use tonic::{
     Code, Status,
     transport::{Channel, Endpoint},
@@ -25,7 +25,7 @@ pub use self::{dial::parse_address, key::Key};
 use crate::root_cause;
 
 /// For each of connecting, the TLS handshake, and a call.
-pub(crate) const STEP_TIMEOUT: Duration = Duration::from_secs(10);
+pub const STEP_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -105,7 +105,22 @@ impl Route {
             .await
     }
 
-    async fn open(&self, trust: Trust, client: Option<(&Key, &str)>) -> Result<Channel, Error> {
+    /// As [`Self::connect`], for a caller that speaks HTTP/2 itself.
+    pub async fn connect_tls(
+        &self,
+        key: &Key,
+        credentials: &Credentials,
+    ) -> Result<(Uri, TlsStream<TcpStream>), Error> {
+        let trust = Trust::of(&credentials.authorities)?;
+        self.handshake(trust, Some((key, &credentials.certificate)))
+            .await
+    }
+
+    async fn handshake(
+        &self,
+        trust: Trust,
+        client: Option<(&Key, &str)>,
+    ) -> Result<(Uri, TlsStream<TcpStream>), Error> {
         let address = |text| parse_address(text).map_err(|cause| self.unreachable(cause));
         let (dialled, host) = address(&self.dialled)?;
         let (_, advertised_host) = address(&self.advertised)?;
@@ -114,7 +129,13 @@ impl Route {
         let tcp = tcp.map_err(|cause| self.unreachable(cause))?;
         let handshake = TlsConnector::from(tls).connect(host, tcp);
         let stream = self.step("the TLS handshake", handshake).await?;
-        let mut stream = Some(stream.map_err(|cause| self.handshake_failed(&cause))?);
+        let stream = stream.map_err(|cause| self.handshake_failed(&cause))?;
+        Ok((dialled, stream))
+    }
+
+    async fn open(&self, trust: Trust, client: Option<(&Key, &str)>) -> Result<Channel, Error> {
+        let (dialled, stream) = self.handshake(trust, client).await?;
+        let mut stream = Some(stream);
         let once = tower::service_fn(move |_: Uri| {
             let closed = || io::Error::other("the connection has closed");
             std::future::ready(stream.take().map(TokioIo::new).ok_or_else(closed))

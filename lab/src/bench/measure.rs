@@ -28,21 +28,23 @@ pub fn mib(kib: f64) -> String {
     format!("{:.1} MiB", kib / 1024.0)
 }
 
-/// User and system time, of all its threads and of the children that it has now.
-pub fn cpu(process: u32) -> Result<Duration> {
+/// User and system time of this process, without its children.
+pub fn own_cpu() -> Result<Duration> {
+    sum_of_times(std::process::id(), 2)
+}
+
+/// The first `count` of user time, system time, and the same two of the children that have ended.
+fn sum_of_times(process: u32, count: usize) -> Result<Duration> {
     let stat = fs::read_to_string(format!("/proc/{process}/stat"))?;
-    let fields = stat
-        .rsplit_once(") ")
-        .context("no command in stat")?
-        .1
-        .split(' ');
-    let ticks: u32 = fields
-        .skip(11)
-        .take(2)
-        .map(str::parse::<u32>)
-        .sum::<Result<_, _>>()?;
-    let own =
-        Duration::from_secs(1) * ticks / u32::try_from(rustix::param::clock_ticks_per_second())?;
+    let (_, fields) = stat.rsplit_once(") ").context("no command in stat")?;
+    let times = fields.split(' ').skip(11).take(count);
+    let ticks: u32 = times.map(str::parse::<u32>).sum::<Result<_, _>>()?;
+    Ok(Duration::from_secs(1) * ticks / u32::try_from(rustix::param::clock_ticks_per_second())?)
+}
+
+/// User and system time, of all its threads and of its children, living or not.
+pub fn cpu(process: u32) -> Result<Duration> {
+    let own = sum_of_times(process, 4)?;
     let children =
         fs::read_to_string(format!("/proc/{process}/task/{process}/children")).unwrap_or_default();
     Ok(own
@@ -68,4 +70,9 @@ pub fn median_and_p99(samples: &[Duration]) -> String {
         quantile(samples, 0.5),
         quantile(samples, 0.99)
     )
+}
+
+/// For a wait that was given up.
+pub fn over(waited: Duration) -> String {
+    format!("over {} s", waited.as_secs())
 }

@@ -4,8 +4,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{load::addon_name, measure::quantile, table::Column};
-use crate::{Hub, browser::Browser, eventually};
+use super::{
+    measure::quantile, rig::addon_name, steady::BROKEN_ONE_IN, table::Column, testbed::Testbed,
+};
+use crate::{
+    browser::Browser,
+    eventually_within,
+    simulated::{Change, State},
+};
 
 const READS: usize = 9;
 
@@ -16,45 +22,65 @@ const TIME_FIRST_VIEW: &str = "new MutationObserver((_, observer) => {
     requestAnimationFrame(() => setTimeout(() => { window.firstView = performance.now(); }));
 }).observe(document, {childList: true, subtree: true})";
 
-pub async fn measure(hub: &Hub, out: &mut Column) -> Result<()> {
+pub async fn routes(bed: &Testbed<'_>, out: &mut Column) -> Result<()> {
+    set_some(bed, State::Crashing).await;
     let explain = format!("/api/v1/addons/{}/explain", addon_name(0));
     for (row, path) in [
         ("Fleet summary", "/api/v1/addons"),
         ("Explain", &explain),
         ("Metrics", "/metrics"),
     ] {
-        let read = async || {
+        let mut times = Vec::new();
+        for _ in 0..READS {
             let began = Instant::now();
-            hub.text(path).await.map(|_| began.elapsed())
-        };
-        out.put(row, median(read).await?);
+            bed.rig.hub().text(path).await?;
+            times.push(began.elapsed());
+        }
+        out.put(row, format!("{:.0} ms", quantile(&times, 0.5)));
     }
-
-    let browser = Browser::start().await?;
-    browser.begin_pages_with(TIME_FIRST_VIEW).await?;
-    let signed_in = format!("/#token={}", hub.admin.token);
-    for (row, path) in [
-        ("Baseline: a page of one word, in Chromium", "/healthz"),
-        ("Page's first view, in Chromium", &signed_in),
-    ] {
-        let first_view = async || {
-            browser.open("about:blank").await?;
-            browser.open(&hub.url(path)).await?;
-            let read = || browser.eval("window.firstView");
-            let millis = eventually(row, read, |time| time.is_number()).await?;
-            Ok(Duration::from_secs_f64(
-                millis.as_f64().unwrap_or_default() / 1e3,
-            ))
-        };
-        out.put(row, median(first_view).await?);
-    }
+    set_some(bed, State::Healthy).await;
     Ok(())
 }
 
-async fn median(time: impl AsyncFn() -> Result<Duration>) -> Result<String> {
-    let mut times = Vec::new();
+pub async fn page(bed: &Testbed<'_>, out: &mut Column) -> Result<()> {
+    set_some(bed, State::Crashing).await;
+    let (hub, browser) = (bed.rig.hub(), Browser::start().await?);
+    browser.begin_pages_with(TIME_FIRST_VIEW).await?;
+    let first_view = async |path: &str| {
+        browser.open("about:blank").await?;
+        browser.open(&hub.url(path)).await?;
+        let read = || browser.eval("window.firstView");
+        let millis =
+            eventually_within(*bed.plan.patience, "a view", read, |time| time.is_number()).await?;
+        anyhow::Ok(Duration::from_secs_f64(
+            millis.as_f64().unwrap_or_default() / 1e3,
+        ))
+    };
+    // In turn, so that both meet the same machine.
+    let (mut words, mut grids) = (Vec::new(), Vec::new());
     for _ in 0..READS {
-        times.push(time().await?);
+        words.push(first_view("/healthz").await?);
+        grids.push(first_view(&format!("/#token={}", hub.admin.token)).await?);
     }
-    Ok(format!("{:.0} ms", quantile(&times, 0.5)))
+    let (word, grid) = (quantile(&words, 0.5), quantile(&grids, 0.5));
+    out.put("A page of one word, in Chromium", format!("{word:.0} ms"));
+    out.put(
+        "The page's first grid, and over that",
+        format!("{grid:.0} ms, {:+.0} ms", grid - word),
+    );
+    set_some(bed, State::Healthy).await;
+    Ok(())
+}
+
+/// Changes the same few pairs each time, and lets the hubs take that in.
+async fn set_some(bed: &Testbed<'_>, state: State) {
+    let mut random = fastrand::Rng::with_seed(2);
+    for _ in 0..bed.pairs() / BROKEN_ONE_IN {
+        bed.change(
+            bed.nth_pair(random.usize(..bed.pairs())),
+            0,
+            Change::Set(state),
+        );
+    }
+    bed.until(async || bed.is_quiet().await).await;
 }

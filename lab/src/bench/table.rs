@@ -28,6 +28,17 @@ impl Column {
         self.cells.push((row.into(), value));
     }
 
+    /// Shows an error, and gives how many there were.
+    pub fn put_failure(&mut self, outcome: anyhow::Result<()>) -> usize {
+        let Err(error) = outcome else { return 0 };
+        eprintln!("{error:?}");
+        self.put(
+            "Stopped",
+            error.to_string().lines().next().unwrap_or_default(),
+        );
+        1
+    }
+
     fn get(&self, row: &str) -> &str {
         self.cells
             .iter()
@@ -38,19 +49,19 @@ impl Column {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = self
-            .0
-            .last()
-            .into_iter()
-            .flat_map(|column| &column.cells)
-            .map(|(name, _)| name.as_str());
+        let mut names = Vec::new();
+        for (name, _) in self.0.iter().flat_map(|column| &column.cells) {
+            if !names.contains(&name.as_str()) {
+                names.push(name.as_str());
+            }
+        }
         let mut rows = vec![
             [""].into_iter()
                 .chain(self.0.iter().map(|c| c.heading.as_str()))
                 .collect::<Vec<_>>(),
         ];
         rows.push(vec!["---"; self.0.len() + 1]);
-        rows.extend(names.map(|name| {
+        rows.extend(names.into_iter().map(|name| {
             [name]
                 .into_iter()
                 .chain(self.0.iter().map(|c| c.get(name)))

@@ -1,175 +1,172 @@
-//! One simulated agent's life.
+//! One simulated agent's life, with the real agent's backoff, time limits and heartbeats.
 
 use std::{
-    collections::HashMap,
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    convert::Infallible,
+    future::pending,
     net::SocketAddr,
-    sync::Arc,
-    time::Duration,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
-use anyhow::Result;
-use prost::Message;
-use tokio::{
-    sync::mpsc,
-    time::{Instant, sleep, sleep_until, timeout},
+use anyhow::{Result, ensure};
+use tokio::time::{Instant, sleep_until, timeout};
+use vitals_agent::{Backoff, STEADY_AFTER, link::STEP_TIMEOUT};
+use vitals_proto::v1::{Heartbeat, report_request::Body as Said, report_response::Body as Answer};
+
+use super::{
+    Member,
+    call::{self, CertificateInDoubt, Received, Receiver, Sender},
+    cluster::Cluster,
+    hello,
+    probes::{Catalog, Probes},
 };
-use vitals_common::limits::CHUNK_BYTES;
-use vitals_proto::v1::{
-    Feedback, Heartbeat, ProbeReport, ProbeSet, report_request::Body as Said,
-    report_response::Body as Answer,
-};
 
-use super::{Member, State, Stream, hello, report};
+/// What tonic's client gives a real agent.
+const WINDOW_BYTES: u32 = 2 << 20;
 
-/// The real agent's backoff, and its patience with a hub that has not answered yet.
-const BACKOFF: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(10));
-const FIRST_ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
-
-pub struct Order {
-    pub workload: String,
-    pub state: State,
+/// What the agents of a fleet have in common.
+pub struct Shared {
+    pub catalog: Catalog,
+    /// Each with the number of streams on which it has been sent a snapshot.
+    pub hubs: Vec<(SocketAddr, AtomicUsize)>,
 }
 
-/// The Deployments that have changed, with their generations.
-#[derive(Default)]
-struct World(HashMap<String, (State, i64)>);
+pub struct Agent {
+    pub member: Member,
+    pub cluster: Arc<Cluster>,
+    pub shared: Arc<Shared>,
+}
 
-/// Starts with the hub at `turn`, and takes the next after each failure.
-pub async fn run(
-    member: Member,
-    hubs: Arc<[SocketAddr]>,
-    turn: usize,
-    mut orders: mpsc::Receiver<Order>,
-) {
-    let (mut world, mut ceiling) = (World::default(), BACKOFF.0);
-    for turn in turn.. {
-        let opening = async {
-            let mut stream = member
-                .open(hubs[turn % hubs.len()], hello(&member.credentials.cluster))
-                .await?;
-            anyhow::Ok((stream.probe_set().await?, stream))
-        };
-        if let Ok(Ok((probes, stream))) = timeout(FIRST_ANSWER_TIMEOUT, Box::pin(opening)).await {
-            ceiling = BACKOFF.0;
-            let _ = world.serve(stream, probes, &mut orders).await;
+/// Counts a stream for as long as it lives.
+struct Counted<'a>(&'a AtomicUsize);
+
+impl Agent {
+    /// Starts with the hub at `turn`, and takes the next after each failure.
+    pub async fn run(mut self, turn: usize) {
+        let (shared, mut backoff) = (self.shared.clone(), Backoff::for_hub());
+        for (hub, streams) in shared.hubs.iter().cycle().skip(turn % shared.hubs.len()) {
+            let Err(end) = self.connect(*hub, streams, &mut backoff).await;
+            self.cluster.hold();
+            if end.is::<CertificateInDoubt>() {
+                let _ = Box::pin(self.member.renew(*hub)).await;
+            }
+            backoff.wait().await;
         }
-        sleep(ceiling.mul_f64(fastrand::f64())).await;
-        ceiling = BACKOFF.1.min(ceiling * 2);
     }
-}
 
-impl World {
-    async fn serve(
+    async fn connect(
         &mut self,
-        mut stream: Stream,
-        mut probes: ProbeSet,
-        orders: &mut mpsc::Receiver<Order>,
-    ) -> Result<()> {
-        while let Ok(order) = orders.try_recv() {
-            self.obey(&order);
+        hub: SocketAddr,
+        streams: &AtomicUsize,
+        backoff: &mut Backoff,
+    ) -> Result<Infallible> {
+        let (uri, tls) = Box::pin(self.member.connect_tls(hub)).await?;
+        let handshake = h2::client::Builder::new()
+            .initial_window_size(WINDOW_BYTES)
+            .initial_connection_window_size(WINDOW_BYTES)
+            .handshake(Box::new(tls));
+        let (client, connection) = timeout(STEP_TIMEOUT, handshake).await??;
+        let reporting = async {
+            let opening = call::open(client, &uri, hello(&self.member.credentials.cluster));
+            let (sender, receiver) = timeout(STEP_TIMEOUT, opening).await??;
+            let began = Instant::now();
+            let end = self.report(hub, streams, sender, receiver).await;
+            if began.elapsed() > STEADY_AFTER {
+                backoff.reset();
+            }
+            end
+        };
+        // The stream hears of the connection's end, after what came before it.
+        let driving = async {
+            let _ = connection.await;
+            pending().await
+        };
+        tokio::select! {
+            biased;
+            end = reporting => end,
+            never = driving => never,
         }
-        self.snapshot(&stream, &probes, 0).await?;
-        let mut names = hashed_names(&probes);
-        let (mut beat_at, mut last_answer) = (Instant::now(), Instant::now());
+    }
+
+    async fn report(
+        &mut self,
+        hub: SocketAddr,
+        streams: &AtomicUsize,
+        mut sender: Sender,
+        mut receiver: Receiver,
+    ) -> Result<Infallible> {
+        let (mut probes, mut counted): (Option<Arc<Probes>>, _) = (None, None);
+        let (mut owes_snapshot, mut owed_refresh, mut is_blocked) = (false, None, false);
+        let mut silent_at = Instant::now() + STEP_TIMEOUT * 3;
+        let mut beat_at = silent_at;
+        // One timer serves both times, and no message moves it.
+        let mut timer = pin!(sleep_until(silent_at));
         loop {
-            let interval = Duration::from_millis(probes.heartbeat_interval_ms.into());
             tokio::select! {
                 biased;
-                answer = stream.answer() => {
-                    last_answer = Instant::now();
-                    match answer? {
-                        Answer::ProbeSet(set) => {
-                            (names, probes) = (hashed_names(&set), set);
-                            self.snapshot(&stream, &probes, 0).await?;
+                received = receiver.receive() => {
+                    match received? {
+                        Received::EncodedProbeSet(set) => {
+                            let set = self.shared.catalog.probes(&set)?;
+                            if probes.is_none_or(|old| old.heartbeat_interval != set.heartbeat_interval) {
+                                beat_at = Instant::now();
+                                timer.as_mut().reset(beat_at);
+                            }
+                            (probes, owes_snapshot) = (Some(set), true);
                         }
-                        Answer::Refresh(refresh) => self.snapshot(&stream, &probes, refresh.counter).await?,
-                        Answer::HeartbeatAck(_) | Answer::RenewalDue(_) => {}
+                        Received::Other(Some(Answer::Refresh(asked))) => owed_refresh = owed_refresh.max(Some(asked.counter)),
+                        // The hub asks again until this has worked.
+                        Received::Other(Some(Answer::RenewalDue(_))) => _ = Box::pin(self.member.renew(hub)).await,
+                        Received::Other(_) => {}
+                    }
+                    if let Some(probes) = &probes {
+                        silent_at = Instant::now() + probes.heartbeat_interval * 5 / 2;
                     }
                 }
-                () = sleep_until(beat_at) => {
-                    anyhow::ensure!(last_answer.elapsed() < interval * 5 / 2, "the hub is silent");
-                    beat_at = Instant::now() + interval;
-                    stream.send(Said::Heartbeat(Heartbeat::default())).await?;
+                () = &mut timer => {
+                    let now = Instant::now();
+                    ensure!(now < silent_at, "the hub is silent");
+                    if let Some(probes) = probes.as_ref().filter(|_| beat_at <= now) {
+                        beat_at = now + probes.heartbeat_interval;
+                        sender.say(Said::Heartbeat(Heartbeat { api_latency_ms: fastrand::u32(1..8), ..Heartbeat::default() }))?;
+                    }
+                    timer.as_mut().reset(beat_at.min(silent_at));
                 }
-                Some(order) = orders.recv() => {
-                    self.obey(&order);
-                    let wanted = hash(&order.workload);
-                    let reports = self.reports(&probes, |index| names[index] == wanted).collect();
-                    stream.send(Said::Feedback(Feedback { revision: probes.revision, reports, ..Feedback::default() })).await?;
-                }
+                update = sender.window_update(), if is_blocked => update?,
+                () = self.cluster.changed.notified(), if !is_blocked => {}
             }
-        }
-    }
-
-    fn obey(&mut self, order: &Order) {
-        let (state, generation) = self
-            .0
-            .entry(order.workload.clone())
-            .or_insert((order.state, 1));
-        (*state, *generation) = (order.state, *generation + 1);
-    }
-
-    async fn snapshot(&self, stream: &Stream, probes: &ProbeSet, refreshed: u64) -> Result<()> {
-        let revision = probes.revision;
-        let (mut chunk, mut bytes) = (
-            Feedback {
-                revision,
-                snapshot: true,
-                ..Feedback::default()
-            },
-            0,
-        );
-        for report in self.reports(probes, |_| true) {
-            if bytes + report.encoded_len() > CHUNK_BYTES {
-                let full = std::mem::replace(
-                    &mut chunk,
-                    Feedback {
-                        revision,
-                        ..Feedback::default()
-                    },
-                );
-                stream
-                    .send(Said::Feedback(Feedback { more: true, ..full }))
-                    .await?;
-                bytes = 0;
+            let Some(probes) = &probes else { continue };
+            is_blocked = !sender.has_room();
+            if is_blocked {
+                self.cluster.hold();
+                continue;
             }
-            bytes += report.encoded_len();
-            chunk.reports.push(report);
+            let name = &self.member.credentials.cluster;
+            if std::mem::take(&mut owes_snapshot) {
+                sender.send_feedback(probes.snapshot(name, self.cluster.take_snapshot()))?;
+                counted.get_or_insert_with(|| Counted::new(streams));
+            }
+            let (updates, together) = self.cluster.take_changes();
+            for updates in updates.chunks(together) {
+                sender.send_feedback(probes.changes(name, updates))?;
+            }
+            sender.send_feedback(owed_refresh.take().map(|counter| probes.refreshed(counter)))?;
         }
-        stream
-            .send(Said::Feedback(Feedback { refreshed, ..chunk }))
-            .await
-    }
-
-    fn reports(
-        &self,
-        probes: &ProbeSet,
-        wanted: impl Fn(usize) -> bool,
-    ) -> impl Iterator<Item = ProbeReport> {
-        probes
-            .probes
-            .iter()
-            .enumerate()
-            .filter(move |(index, _)| wanted(*index))
-            .filter_map(|(index, probe)| {
-                let id = probe.identifier.as_ref()?;
-                let (state, generation) =
-                    self.0.get(&id.name).copied().unwrap_or((State::Healthy, 1));
-                Some(report(index, &id.namespace, &id.name, state, generation))
-            })
     }
 }
 
-/// In a large fleet, comparing the names themselves misses the CPU's cache at every probe.
-fn hashed_names(probes: &ProbeSet) -> Vec<u64> {
-    let names = probes
-        .probes
-        .iter()
-        .map(|probe| probe.identifier.as_ref().map_or("", |id| &id.name));
-    names.map(hash).collect()
+impl<'a> Counted<'a> {
+    fn new(streams: &'a AtomicUsize) -> Self {
+        streams.fetch_add(1, Relaxed);
+        Self(streams)
+    }
 }
 
-fn hash(name: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(name)
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
 }

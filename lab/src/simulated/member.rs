@@ -3,10 +3,12 @@
 use std::{fmt, net::SocketAddr};
 
 use anyhow::{Context, Result, bail};
-use tokio::sync::mpsc;
+use http::Uri;
+use tokio::{net::TcpStream, sync::mpsc};
+use tokio_rustls::client::TlsStream;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Status, Streaming};
-use vitals_agent::link::{Credentials, Key, Route};
+use vitals_agent::link::{self, Credentials, Key, Route};
 use vitals_common::{join_token::JoinToken, limits};
 use vitals_proto::{
     feature,
@@ -45,20 +47,59 @@ impl Member {
     }
 
     pub async fn enrol_with_uid(token: &str, name: &str, uid: &str) -> Result<Self> {
-        let (token, key) = (token.parse::<JoinToken>()?, Key::generate()?);
-        let route = Route::new(&token.hub);
-        let credentials = route.enrol(&token, &key, name, uid).await?;
+        let token = token.parse()?;
+        let mut member = Self::new(&token)?;
+        member.join(&token, name, uid).await?;
+        Ok(member)
+    }
+
+    /// A key that is not enrolled yet.
+    pub(super) fn new(token: &JoinToken) -> Result<Self> {
         Ok(Self {
-            route,
-            key,
-            credentials,
+            route: Route::new(&token.hub),
+            key: Key::generate()?,
+            credentials: Credentials::default(),
         })
+    }
+
+    pub(super) async fn join(
+        &mut self,
+        token: &JoinToken,
+        name: &str,
+        uid: &str,
+    ) -> Result<(), link::Error> {
+        self.credentials = self.route.enrol(token, &self.key, name, uid).await?;
+        Ok(())
+    }
+
+    pub(super) async fn renew(&mut self, address: SocketAddr) -> Result<()> {
+        self.credentials = self
+            .via(address)
+            .renew(&self.key, &self.credentials)
+            .await?;
+        Ok(())
+    }
+
+    pub(super) async fn connect_tls(
+        &self,
+        address: SocketAddr,
+    ) -> Result<(Uri, TlsStream<TcpStream>)> {
+        Ok(self
+            .via(address)
+            .connect_tls(&self.key, &self.credentials)
+            .await?)
+    }
+
+    fn via(&self, address: SocketAddr) -> Route {
+        self.route.clone().via(Some(&address.to_string()))
     }
 
     /// Connects to the hub at `address`, and says `hello`.
     pub async fn open(&self, address: SocketAddr, hello: Hello) -> Result<Stream> {
-        let route = self.route.clone().via(Some(&address.to_string()));
-        let channel = route.connect(&self.key, &self.credentials).await?;
+        let channel = self
+            .via(address)
+            .connect(&self.key, &self.credentials)
+            .await?;
         let (outbox, outgoing) = mpsc::channel(4);
         outbox
             .send(ReportRequest {

@@ -2,37 +2,60 @@
 //! connection of its own, and report a Deployment for each probe that names one.
 
 mod agent;
+mod call;
+mod cluster;
 mod member;
+mod probes;
 mod workload;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use anyhow::{Context, Result};
-use futures::{StreamExt, TryStreamExt, stream};
+pub use cluster::Workload;
+use futures::{StreamExt, stream};
 pub use member::{Member, Stream, hello};
 use serde_json::json;
-use tokio::{sync::mpsc, task::JoinSet};
+use tokio::{task::JoinSet, time::timeout};
+use vitals_agent::{Backoff, link};
 use vitals_common::{
     api::{Fleet, JoinTokenRequest, JoinTokenView},
     definition::Span,
+    join_token::JoinToken,
 };
-pub use workload::{State, report};
+pub use workload::{Change, ROLLOUT_STEPS, State, report};
 
-use crate::{Hub, eventually};
+use self::{
+    agent::{Agent, Shared},
+    cluster::Cluster,
+};
+use crate::{Hub, PATIENCE, eventually};
 
-const JOINING_AT_ONCE: usize = 8;
+/// As many clusters as a pipeline might install agents on at once.
+const JOINING_AT_ONCE: usize = 64;
 
 /// Clusters named `sim-00000` and so on. Dropping it ends their agents.
 pub struct Simulated {
-    clusters: Vec<mpsc::Sender<agent::Order>>,
-    _agents: JoinSet<()>,
+    clusters: Vec<Arc<Cluster>>,
+    shared: Arc<Shared>,
+    tokens: Vec<JoinToken>,
+    unenrolled: Vec<Member>,
+    agents: JoinSet<()>,
 }
 
 impl Simulated {
     /// Enrols `count` clusters with the first of `hubs`, and starts their agents, which spread
     /// over all of them. A quarter has each `region` of `eu`, `us`, `ap` and `sa`, in turn.
     pub async fn join(hubs: &[&Hub], count: usize) -> Result<Self> {
-        let mut tokens = Vec::new();
+        let mut fleet = Self::prepare(hubs, count).await?;
+        timeout(PATIENCE, fleet.enrol())
+            .await
+            .context("enrolling a fleet")??;
+        Ok(fleet)
+    }
+
+    /// The first half of [`Self::join`]: makes the join tokens and the keys.
+    pub async fn prepare(hubs: &[&Hub], count: usize) -> Result<Self> {
+        let mut tokens = Vec::<JoinToken>::new();
         for region in ["eu", "us", "ap", "sa"] {
             let request = JoinTokenRequest {
                 cluster: "sim-*".into(),
@@ -42,24 +65,52 @@ impl Simulated {
                 replace: false,
             };
             let made: JoinTokenView = hubs[0].post("/api/v1/join-tokens", &request).await?;
-            tokens.push(made.token.context("the hub gave no token")?);
+            tokens.push(made.token.context("the hub gave no token")?.parse()?);
         }
-        let addresses: Arc<[SocketAddr]> = hubs.iter().map(|hub| hub.agent_address()).collect();
-        let join = |index: usize| {
-            let (token, name) = (&tokens[index % tokens.len()], Self::name(index));
-            async move { eventually("an enrolment", || Member::enrol(token, &name), |_| true).await }
+        let shared = Shared {
+            catalog: Default::default(),
+            hubs: hubs
+                .iter()
+                .map(|hub| (hub.agent_address(), 0.into()))
+                .collect(),
         };
-        let mut members = stream::iter(0..count).map(join).buffered(JOINING_AT_ONCE);
-        let (mut clusters, mut agents) = (Vec::new(), JoinSet::new());
-        while let Some(member) = members.try_next().await? {
-            let (orders, inbox) = mpsc::channel(64);
-            agents.spawn(agent::run(member, addresses.clone(), clusters.len(), inbox));
-            clusters.push(orders);
-        }
         Ok(Self {
-            clusters,
-            _agents: agents,
+            clusters: (0..count).map(|_| Arc::default()).collect(),
+            shared: Arc::new(shared),
+            unenrolled: (0..count)
+                .map(|_| Member::new(&tokens[0]))
+                .collect::<Result<_>>()?,
+            tokens,
+            agents: JoinSet::new(),
         })
+    }
+
+    /// The second half. Like a real agent, each tries until it is enrolled or refused.
+    pub async fn enrol(&mut self) -> Result<()> {
+        let tokens = &self.tokens;
+        let join = |(index, mut member): (usize, Member)| async move {
+            let (token, name) = (&tokens[index % tokens.len()], Self::name(index));
+            let (uid, mut backoff) = (hello(&name).cluster_uid, Backoff::for_hub());
+            loop {
+                match member.join(token, &name, &uid).await {
+                    Err(link::Error::Unreachable(..)) => backoff.wait().await,
+                    outcome => return outcome.map(|()| (index, member)),
+                }
+            }
+        };
+        let unenrolled = std::mem::take(&mut self.unenrolled).into_iter().enumerate();
+        let mut members = stream::iter(unenrolled)
+            .map(join)
+            .buffer_unordered(JOINING_AT_ONCE);
+        while let Some((index, member)) = members.next().await.transpose()? {
+            let agent = Agent {
+                member,
+                cluster: self.clusters[index].clone(),
+                shared: self.shared.clone(),
+            };
+            self.agents.spawn(agent.run(index));
+        }
+        Ok(())
     }
 
     pub fn name(cluster: usize) -> String {
@@ -73,15 +124,29 @@ impl Simulated {
         json!({"apiVersion": "vitals.dev/v1", "kind": "Addon", "metadata": {"name": name}, "spec": spec}).to_string()
     }
 
-    /// Changes a Deployment on one cluster. Each call also raises its generation.
+    /// Changes a Deployment on one cluster, and gives its agent a turn. Each call also raises its generation.
     pub async fn set(&self, cluster: usize, workload: &str, state: State) {
-        // It fails only if the agent's task has panicked, which the caller's wait will show.
-        let _ = self.clusters[cluster]
-            .send(agent::Order {
-                workload: workload.into(),
-                state,
-            })
-            .await;
+        self.change(cluster, self.workload(workload), Change::Set(state));
+        tokio::task::yield_now().await;
+    }
+
+    pub fn workload(&self, name: &str) -> Workload {
+        self.shared.catalog.workload(name)
+    }
+
+    /// Gives the Deployment's generation. Each change is a message, unless the agent has to wait.
+    pub fn change(&self, cluster: usize, workload: Workload, change: Change) -> i64 {
+        self.clusters[cluster].change(workload, change)
+    }
+
+    /// How many changes no hub has heard, since a later one overtook them while an agent waited.
+    pub fn merged(&self) -> usize {
+        self.clusters.iter().map(|cluster| cluster.merged()).sum()
+    }
+
+    /// How many agents have a stream to the first hub, and have sent their snapshot on it.
+    pub fn streams_to_first_hub(&self) -> usize {
+        self.shared.hubs[0].1.load(Relaxed)
     }
 
     /// Waits until `hub` shows every cluster as Healthy, and none as stale.
