@@ -33,6 +33,264 @@ spec:
         properties:
           spec:
             properties:
+              checks:
+                description: What to try, from where the agent runs.
+                items:
+                  description: >-
+                    Tries the addon from where the agent runs. It has exactly one of the seven
+                    kinds.
+                  properties:
+                    admission:
+                      description: A create, always as a dry run, must be admitted or denied.
+                      properties:
+                        expect:
+                          description: Denied means denied by a webhook or an admission policy.
+                          enum:
+                          - Admitted
+                          - Denied
+                          type: string
+                        object:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - object
+                      - expect
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    clusters:
+                      description: The check applies only on these clusters.
+                      properties:
+                        matchExpressions:
+                          items:
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          type: object
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    dns:
+                      description: A name must resolve to an address.
+                      properties:
+                        name:
+                          type: string
+                        server:
+                          description: HOST:PORT. Left out, the agent's resolver.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    every:
+                      description: The time between runs. The default is 30s.
+                      type: string
+                    failureThreshold:
+                      description: So many runs in a row must fail before the check does. The default is 3.
+                      format: int32
+                      type: integer
+                    grpc:
+                      description: The standard gRPC health service must say SERVING.
+                      properties:
+                        address:
+                          description: HOST:PORT.
+                          type: string
+                        ca:
+                          description: Authorities to trust, in PEM, in place of the system's.
+                          type: string
+                        caFrom:
+                          description: >-
+                            Trusts the `caBundle` of an object, as each agent reads it on its own cluster
+                            at each run.
+                          properties:
+                            kind:
+                              description: >-
+                                ValidatingWebhookConfiguration, MutatingWebhookConfiguration, APIService or
+                                CustomResourceDefinition.
+                              type: string
+                            name:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        insecureSkipVerify:
+                          description: Any certificate will do.
+                          type: boolean
+                        serverName:
+                          description: The name that the certificate must have. Left out, the host's.
+                          type: string
+                        service:
+                          description: Left out, the server as a whole.
+                          type: string
+                        tls:
+                          type: boolean
+                      required:
+                      - address
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    http:
+                      description: A GET must give the expected answer.
+                      properties:
+                        ca:
+                          description: Authorities to trust, in PEM, in place of the system's.
+                          type: string
+                        caFrom:
+                          description: >-
+                            Trusts the `caBundle` of an object, as each agent reads it on its own cluster
+                            at each run.
+                          properties:
+                            kind:
+                              description: >-
+                                ValidatingWebhookConfiguration, MutatingWebhookConfiguration, APIService or
+                                CustomResourceDefinition.
+                              type: string
+                            name:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        contains:
+                          description: Text that the body must have.
+                          type: string
+                        insecureSkipVerify:
+                          description: Any certificate will do.
+                          type: boolean
+                        serverName:
+                          description: The name that the certificate must have. Left out, the host's.
+                          type: string
+                        status:
+                          description: Left out, any 2xx.
+                          items:
+                            format: int32
+                            type: integer
+                          type: array
+                        url:
+                          type: string
+                      required:
+                      - url
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    metric:
+                      description: Every series of a name must meet an expectation, and one must exist.
+                      properties:
+                        ca:
+                          description: Authorities to trust, in PEM, in place of the system's.
+                          type: string
+                        caFrom:
+                          description: >-
+                            Trusts the `caBundle` of an object, as each agent reads it on its own cluster
+                            at each run.
+                          properties:
+                            kind:
+                              description: >-
+                                ValidatingWebhookConfiguration, MutatingWebhookConfiguration, APIService or
+                                CustomResourceDefinition.
+                              type: string
+                            name:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        expect:
+                          description: CEL over `value`, `labels` and `rate`.
+                          type: string
+                        insecureSkipVerify:
+                          description: Any certificate will do.
+                          type: boolean
+                        series:
+                          type: string
+                        serverName:
+                          description: The name that the certificate must have. Left out, the host's.
+                          type: string
+                        url:
+                          description: A page in Prometheus' text format.
+                          type: string
+                      required:
+                      - url
+                      - series
+                      - expect
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      type: string
+                    tcp:
+                      description: A port must take a connection. Nothing is sent.
+                      properties:
+                        address:
+                          description: HOST:PORT.
+                          type: string
+                      required:
+                      - address
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    timeout:
+                      description: The time that one run may take. The default is 5s.
+                      type: string
+                    tls:
+                      description: >-
+                        A server's certificate must be within its dates. With `ca` or `caFrom`, its
+                        chain and name count too.
+                      properties:
+                        address:
+                          description: HOST:PORT.
+                          type: string
+                        ca:
+                          description: Authorities to trust, in PEM.
+                          type: string
+                        caFrom:
+                          description: >-
+                            Trusts the `caBundle` of an object, as each agent reads it on its own cluster
+                            at each run.
+                          properties:
+                            kind:
+                              description: >-
+                                ValidatingWebhookConfiguration, MutatingWebhookConfiguration, APIService or
+                                CustomResourceDefinition.
+                              type: string
+                            name:
+                              type: string
+                          required:
+                          - kind
+                          - name
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        serverName:
+                          description: The name that the certificate must have. Left out, the host's.
+                          type: string
+                      required:
+                      - address
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               clusters:
                 description: The clusters that should have it. Left out, every cluster.
                 properties:
@@ -69,6 +327,7 @@ spec:
                 description: Who is paged. It travels with every alert.
                 type: string
               probes:
+                description: What to read of Kubernetes. An addon needs a probe or a check.
                 items:
                   description: >-
                     Resources of an addon. With neither `resource` nor `kind`, it covers every
@@ -186,8 +445,6 @@ spec:
               tolerance:
                 description: How long routine churn is excused. The default is 2m.
                 type: string
-            required:
-            - probes
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
