@@ -20,6 +20,7 @@ Examples:
   helm template web ./chart -n web | vitals derive --name web -n web | vitals apply -f -
   kubectl kustomize overlays/prod | vitals derive --name web
   vitals derive -f manifestwork.yaml --name web
+  vitals derive -f cert-manager.yaml --name cert-manager --checks
   vitals derive --rbac -f addon.yaml | kubectl apply -f -      Let agents read what the addon probes";
 
 /// Print the Addon for rendered manifests, or the role that an addon's probes need
@@ -44,6 +45,9 @@ pub struct Args {
     /// Also probe every Service, ConfigMaps and Kubernetes' other own kinds, but never Secrets or RBAC
     #[arg(long)]
     all_kinds: bool,
+    /// Add the ready checks that fit, and say what agents need to run them
+    #[arg(long, conflicts_with = "rbac")]
+    checks: bool,
     /// Print a ClusterRole, which the agent's role takes in, in place of the Addon
     #[arg(long)]
     rbac: bool,
@@ -89,10 +93,28 @@ fn derived_addon(args: &Args, sources: &[Source], objects: &[Manifest]) -> Resul
         namespace: args.namespace.as_deref(),
         all_kinds: args.all_kinds,
     };
-    derive::addon(name, objects, options).map_err(|error| match error {
+    let explain = |error| match error {
         derive::Error::Input(error) => Error::usage(error),
         other => about(sources, other),
-    })
+    };
+    let mut addon = derive::addon(name, objects, options).map_err(explain)?;
+    if args.checks {
+        let hints = derive::add_checks(&mut addon, objects, options).map_err(explain)?;
+        tell_of_checks(std::slice::from_ref(&addon), &hints);
+    }
+    Ok(addon)
+}
+
+/// What `--checks` says on standard error.
+pub fn tell_of_checks<'a>(addons: &[Definition], hints: impl IntoIterator<Item = &'a String>) {
+    for hint in hints {
+        output::note(&format!("hint: {hint}"));
+    }
+    let needs = derive::needs_of_checks(addons);
+    if needs.is_empty() {
+        output::note("No ready check fits.");
+    }
+    needs.iter().for_each(|line| output::note(line));
 }
 
 /// The definitions of each file that has an Addon. Other files may hold the CRDs of their kinds.

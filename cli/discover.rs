@@ -1,16 +1,20 @@
 //! `vitals discover`
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use futures::future::join_all;
 use tokio::time::{Instant, timeout_at};
 use vitals_common::{
     api::Page,
-    discover::{self, Survey},
+    discover::{self, Found},
 };
 
 use crate::{
     contexts::{self, Context, Unnamed},
+    derive::tell_of_checks,
     error::{Error, Result},
     flags,
     output::{self, Format},
@@ -22,6 +26,7 @@ const EXAMPLES: &str = "\
 Examples:
   vitals discover > addons.yaml                 The current context
   vitals discover --all-contexts                Each addon names the clusters that have it
+  vitals discover --checks                      With checks of DNS, webhooks and more
   vitals discover -n ingress | vitals apply -f -
 
 Workloads are grouped by Helm release, Argo CD or Flux owner, app.kubernetes.io labels, or else namespace.
@@ -39,6 +44,9 @@ pub struct Args {
     /// Only the workloads in this namespace, and what goes with them
     #[arg(short, long, value_parser = flags::name)]
     namespace: Option<String>,
+    /// Add the ready checks that fit, and say what agents need to run them
+    #[arg(long)]
+    checks: bool,
     /// How long each cluster may take, with its credential plugin
     #[arg(
         long,
@@ -84,12 +92,21 @@ pub fn run(args: Args) -> Result {
         ));
     }
 
-    let fleet = surveys
-        .into_iter()
-        .map(|(cluster, survey)| (cluster, survey.ok()));
-    let items = discover::addons(&fleet.collect());
+    let (mut fleet, mut checks) = (BTreeMap::new(), BTreeMap::new());
+    for (cluster, found) in surveys {
+        let found = found.ok();
+        if let Some(found) = found.as_ref().filter(|_| args.checks) {
+            checks.insert(cluster.clone(), discover::checks(found));
+        }
+        let survey = found.map(|found| discover::survey(&found, args.namespace.as_deref()));
+        fleet.insert(cluster, survey);
+    }
+    let items = discover::addons_with_checks(&fleet, &checks);
     if items.is_empty() {
         output::note("No workload found.");
+    } else if args.checks {
+        let hints = checks.values().flat_map(|fitted| &fitted.hints);
+        tell_of_checks(&items, BTreeSet::from_iter(hints));
     }
     if args.output.output == Format::Json {
         let r#continue = None;
@@ -100,7 +117,7 @@ pub fn run(args: Args) -> Result {
 }
 
 impl Args {
-    async fn survey(&self, context: &Context) -> Result<Survey, String> {
+    async fn survey(&self, context: &Context) -> Result<Vec<Found>, String> {
         let deadline = Instant::now() + self.timeout;
         let late = |_| format!("no answer in {}", humantime::format_duration(self.timeout));
         let connecting = vitals_agent::build_client(context.config.clone());
@@ -113,6 +130,6 @@ impl Args {
         for warning in findings.warnings(&context.cluster) {
             output::note(&warning);
         }
-        Ok(discover::survey(&findings.found, surveyor.namespace))
+        Ok(findings.found)
     }
 }

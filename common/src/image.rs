@@ -33,6 +33,10 @@ impl<'a> Reference<'a> {
         }
     }
 
+    pub(crate) fn repository(&self) -> &'a str {
+        self.repository
+    }
+
     pub fn shares_repository(&self, other: &Self) -> bool {
         self.repository.eq_ignore_ascii_case(other.repository)
     }

@@ -33,6 +33,27 @@ async fn check_reads_what_kubectl_prints() -> Result<()> {
 }
 
 #[tokio::test]
+async fn check_judges_as_of_the_time_that_it_is_given() -> Result<()> {
+    let lease = "{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: leader},
+        spec: {holderIdentity: a, leaseDurationSeconds: 15, renewTime: '2020-01-05T12:00:00Z'}}";
+    for (arguments, code, printed) in [
+        (
+            &["check", "--at=2020-01-05T13:00:10+01:00"][..],
+            0,
+            "Healthy",
+        ),
+        (&["check", "--at=2020-01-05T12:00:20Z"], 1, "LeaseExpired"),
+        (&["check"], 1, "LeaseExpired"),
+        (&["check", "--at=2020-01-05T12:00:10"], 2, "a zone"),
+    ] {
+        let output = vitals().run_with_input(arguments, lease).await?;
+        assert_eq!(output.code, Some(code), "{output:?}");
+        assert!((output.stdout + &output.stderr).contains(printed));
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn check_exits_by_its_verdict_and_never_passes_on_nothing() -> Result<()> {
     let widget =
         "{apiVersion: example.test/v1, kind: Widget, metadata: {name: a}, status: {mode: m1}}";

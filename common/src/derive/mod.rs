@@ -2,11 +2,13 @@
 
 mod hint;
 mod kinds;
+mod needs;
 mod role;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use hint::operator_hint;
+pub use needs::needs_of_checks;
 pub use role::{AGGREGATION_LABEL, cluster_role};
 use serde_json::Value;
 
@@ -19,7 +21,7 @@ use crate::{
         self, Manifest,
         component::{self, Component, Role, Workloads},
     },
-    text,
+    ready_checks, text,
     verdict::ResourceId,
     workload::{self, Family},
 };
@@ -73,9 +75,31 @@ pub fn addon(name: &str, manifests: &[Manifest], options: Options) -> Result<Def
             ..AddonSpec::default()
         }),
     };
-    definition::validate(&addon)
-        .map_err(|fault| Error::Invalid(format!("{}: {}", fault.field, fault.message)))?;
+    validate(&addon)?;
     Ok(addon)
+}
+
+/// Gives `addon` the checks that fit `manifests`, and returns hints about those that it cannot have.
+pub fn add_checks(
+    addon: &mut Definition,
+    manifests: &[Manifest],
+    options: Options,
+) -> Result<BTreeSet<String>, Error> {
+    let fitted = ready_checks::fit(&Vec::from_iter(&components(manifests, options)));
+    if let Spec::Addon(spec) = &mut addon.spec {
+        for (_, check) in fitted.checks {
+            if !spec.checks.contains(&check) {
+                spec.checks.push(check);
+            }
+        }
+        ready_checks::name_apart(&mut spec.checks);
+    }
+    validate(addon).map(|()| fitted.hints)
+}
+
+fn validate(addon: &Definition) -> Result<(), Error> {
+    definition::validate(addon)
+        .map_err(|fault| Error::Invalid(format!("{}: {}", fault.field, fault.message)))
 }
 
 /// The spec of a ManifestWork, and its path in the document.

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Survey, names::to_name};
-use crate::{selector::Labels, verdict::ResourceId};
+use super::Survey;
+use crate::{names::to_name, selector::Labels, verdict::ResourceId};
 
 /// What an object's metadata says that it belongs to. The more telling is the lesser.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,7 +2,6 @@
 
 mod attach;
 mod claim;
-mod names;
 #[cfg(test)]
 mod tests;
 
@@ -11,11 +10,12 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use self::{
     attach::{Found, merge, survey},
     claim::Claim,
-    names::cluster_names,
 };
+pub use crate::names::cluster_names;
 use crate::{
-    definition::{AddonSpec, CLUSTER_LABEL, Definition, Metadata, Probe, Spec},
-    limits,
+    definition::{AddonSpec, CLUSTER_LABEL, Check, Definition, Metadata, Probe, Spec},
+    limits, names,
+    ready_checks::{self, Fitted},
     selector::{Operator, Requirement, Selector},
     verdict::ResourceId,
 };
@@ -29,6 +29,19 @@ type Names<'a> = BTreeSet<&'a str>;
 /// one is missed. Each applies where it was found, and on the clusters that have no survey:
 /// nothing says that it is absent there.
 pub fn addons(fleet: &BTreeMap<String, Option<Survey>>) -> Vec<Definition> {
+    addons_with_checks(fleet, &BTreeMap::new())
+}
+
+/// The checks that fit what was found on one cluster.
+pub fn checks(found: &[Found]) -> Fitted {
+    ready_checks::fit(&Vec::from_iter(found.iter().map(|found| &found.component)))
+}
+
+/// As [`addons`], with each cluster's `checks` in the addons of the objects that they fit.
+pub fn addons_with_checks(
+    fleet: &BTreeMap<String, Option<Survey>>,
+    checks: &BTreeMap<String, Fitted>,
+) -> Vec<Definition> {
     let everywhere: Names = fleet.keys().map(String::as_str).collect();
     let surveys: Vec<_> = fleet.values().flatten().collect();
     let settled = claim::settle(&surveys);
@@ -55,7 +68,12 @@ pub fn addons(fleet: &BTreeMap<String, Option<Survey>>) -> Vec<Definition> {
         let probes = members
             .iter()
             .map(|(id, on)| probe(id, only(on, &clusters)));
-        for (index, probes) in within_limits(probes).into_iter().enumerate() {
+        // The last quarter is left for the Addon's own list of clusters.
+        let quarter = limits::DEFINITION_BYTES / 4;
+        let mut probes = within_limits(probes, limits::PROBES_PER_ADDON, 2 * quarter);
+        let checks = checks_of(&members, checks, &unseen, &clusters).into_iter();
+        let mut checks = within_limits(checks, limits::CHECKS_PER_ADDON, quarter);
+        for index in 0..probes.len().max(checks.len()) {
             let name = match index {
                 0 => name.clone(),
                 _ => names::unused(&name, &mut taken),
@@ -67,13 +85,40 @@ pub fn addons(fleet: &BTreeMap<String, Option<Survey>>) -> Vec<Definition> {
                 },
                 spec: Spec::Addon(AddonSpec {
                     clusters: only(&clusters, &everywhere),
-                    probes,
+                    probes: probes.next().unwrap_or_default(),
+                    checks: checks.next().unwrap_or_default(),
                     ..AddonSpec::default()
                 }),
             });
         }
     }
     addons
+}
+
+/// The checks of the addon that has `members` and applies on `clusters`.
+fn checks_of(
+    members: &BTreeMap<&ResourceId, Names>,
+    fitted: &BTreeMap<String, Fitted>,
+    unseen: &Names,
+    clusters: &Names,
+) -> Vec<Check> {
+    let mut found: Vec<(&Check, Names)> = Vec::new();
+    for (cluster, fitted) in fitted {
+        let is_member = |id| (members.get(id)).is_some_and(|on| on.contains(cluster.as_str()));
+        for (_, check) in fitted.checks.iter().filter(|(id, _)| is_member(id)) {
+            match found.iter_mut().find(|(known, _)| *known == check) {
+                Some((_, on)) => _ = on.insert(cluster),
+                None => found.push((check, unseen | &Names::from([cluster.as_str()]))),
+            }
+        }
+    }
+    let placed = found.into_iter().map(|(check, on)| Check {
+        clusters: only(&on, clusters),
+        ..check.clone()
+    });
+    let mut checks: Vec<_> = placed.collect();
+    ready_checks::name_apart(&mut checks);
+    checks
 }
 
 fn probe(id: &ResourceId, clusters: Option<Selector>) -> Probe {
@@ -101,22 +146,23 @@ fn only(some: &Names, all: &Names) -> Option<Selector> {
 }
 
 /// Splits what is too much for one Addon.
-fn within_limits(probes: impl Iterator<Item = Probe>) -> Vec<Vec<Probe>> {
-    let mut parts: Vec<Vec<Probe>> = Vec::new();
+fn within_limits<T: serde::Serialize>(
+    items: impl Iterator<Item = T>,
+    most: usize,
+    most_bytes: usize,
+) -> std::vec::IntoIter<Vec<T>> {
+    let mut parts: Vec<Vec<T>> = Vec::new();
     let mut room = 0;
-    for probe in probes {
-        let bytes = serde_json::to_vec(&probe).map_or(0, |json| json.len());
+    for item in items {
+        let bytes = serde_json::to_vec(&item).map_or(0, |json| json.len());
         match parts.last_mut() {
-            Some(part) if part.len() < limits::PROBES_PER_ADDON && bytes <= room => {
-                part.push(probe)
-            }
+            Some(part) if part.len() < most && bytes <= room => part.push(item),
             _ => {
-                // The other half is left for the Addon's own list of clusters.
-                room = limits::DEFINITION_BYTES / 2;
-                parts.push(vec![probe]);
+                room = most_bytes;
+                parts.push(vec![item]);
             }
         }
         room = room.saturating_sub(bytes);
     }
-    parts
+    parts.into_iter()
 }

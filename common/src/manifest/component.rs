@@ -38,17 +38,52 @@ pub enum Role {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pods {
     pub labels: Labels,
+    pub containers: Vec<Container>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Container {
+    pub image: String,
+    /// Those that have a name.
+    ports: Vec<(String, u16)>,
+    pub readiness: Readiness,
+}
+
+/// How the kubelet asks a container whether it is ready.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Readiness {
+    None,
+    Tcp(Port),
+    Get {
+        is_https: bool,
+        port: Port,
+        path: String,
+    },
+    /// In a way that others cannot: by a command, with credentials, or at another host.
+    Private,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Port {
+    Number(u16),
+    Name(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Service {
     pub selector: Labels,
     pub is_load_balancer: bool,
+    pub is_headless: bool,
+    /// Each port of TCP, with the pods' port that it leads to.
+    pub ports: Vec<(u16, Port)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Backend {
     pub service: ResourceId,
+    pub port: u16,
+    /// Whether the API server verifies its certificate.
+    pub is_verified: bool,
 }
 
 impl Component {
@@ -61,10 +96,7 @@ impl Component {
                 Role::Workload(Pods::read(&spec["template"]))
             }
             ("batch", "CronJob") => Role::CronJob,
-            ("", "Service") if spec["type"] != "ExternalName" => Role::Service(Service {
-                selector: labels(&spec["selector"]),
-                is_load_balancer: spec["type"] == "LoadBalancer",
-            }),
+            ("", "Service") if spec["type"] != "ExternalName" => Role::Service(Service::read(spec)),
             (
                 "admissionregistration.k8s.io",
                 "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration",
@@ -90,6 +122,81 @@ impl Pods {
     fn read(template: &Value) -> Self {
         Self {
             labels: labels(&template["metadata"]["labels"]),
+            containers: (items(&template["spec"]["containers"]).iter())
+                .map(Container::read)
+                .collect(),
+        }
+    }
+}
+
+impl Container {
+    fn read(container: &Value) -> Self {
+        let named = |port: &Value| {
+            Some((
+                port["name"].as_str()?.into(),
+                number(&port["containerPort"])?,
+            ))
+        };
+        Self {
+            image: str_of(&container["image"]).into(),
+            ports: items(&container["ports"])
+                .iter()
+                .filter_map(named)
+                .collect(),
+            readiness: Readiness::read(&container["readinessProbe"]),
+        }
+    }
+
+    pub fn number_of(&self, port: &Port) -> Option<u16> {
+        match port {
+            Port::Number(number) => Some(*number),
+            Port::Name(name) => Some(self.ports.iter().find(|(own, _)| own == name)?.1),
+        }
+    }
+}
+
+impl Readiness {
+    fn read(probe: &Value) -> Self {
+        let get = &probe["httpGet"];
+        let is_open = items(&get["httpHeaders"]).is_empty() && str_of(&get["host"]).is_empty();
+        match (
+            Port::read(&get["port"]),
+            Port::read(&probe["tcpSocket"]["port"]),
+        ) {
+            _ if probe.is_null() => Self::None,
+            (Some(port), _) if is_open => Self::Get {
+                is_https: get["scheme"] == "HTTPS",
+                port,
+                path: str_of(&get["path"]).into(),
+            },
+            (_, Some(port)) => Self::Tcp(port),
+            _ => Self::Private,
+        }
+    }
+}
+
+impl Port {
+    fn read(port: &Value) -> Option<Self> {
+        (number(port).map(Self::Number)).or_else(|| Some(Self::Name(port.as_str()?.into())))
+    }
+}
+
+fn number(port: &Value) -> Option<u16> {
+    port.as_u64()?.try_into().ok()
+}
+
+impl Service {
+    fn read(spec: &Value) -> Self {
+        let ports = items(&spec["ports"]).iter().filter_map(|port| {
+            let own = number(&port["port"])?;
+            let target = Port::read(&port["targetPort"]).unwrap_or(Port::Number(own));
+            matches!(str_of(&port["protocol"]), "" | "TCP").then_some((own, target))
+        });
+        Self {
+            selector: labels(&spec["selector"]),
+            is_load_balancer: spec["type"] == "LoadBalancer",
+            is_headless: spec["clusterIP"] == "None",
+            ports: ports.collect(),
         }
     }
 }
@@ -104,6 +211,8 @@ impl Backend {
                 namespace: str_of(&service["namespace"]).into(),
                 name: service["name"].as_str()?.into(),
             },
+            port: number(&service["port"]).unwrap_or(443),
+            is_verified: client["insecureSkipTLSVerify"] != true,
         })
     }
 }

@@ -14,6 +14,7 @@ mod operators;
 mod other_kinds;
 mod outlines;
 mod properties;
+mod ready_checks;
 mod time;
 mod workloads;
 
