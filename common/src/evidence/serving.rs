@@ -19,6 +19,7 @@ pub(crate) enum OnFailure {
 
 /// Why a webhook cannot be called. What explains most is the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[expect(clippy::enum_variant_names, reason = "agents send these names")]
 pub(crate) enum Obstacle {
     NoService,
     NoPort,
