@@ -1,4 +1,4 @@
-//! `vitals agent`
+//! `vitals agent`, which is also the whole of `vitals-agent`.
 
 use std::{net::SocketAddr, path::PathBuf};
 
@@ -13,16 +13,9 @@ use crate::{
     runtime,
 };
 
-const EXAMPLES: &str = "\
-Examples:
-  vitals agent --join \"$TOKEN\" --state-dir /var/lib/vitals --kubeconfig store-114.yaml
-  vitals agent --join \"$TOKEN\" --identity-secret vitals-agent --cluster-name store-114
-
-The hub is reached through HTTPS_PROXY, unless NO_PROXY exempts it.";
-
 /// Run an agent, which reports one cluster to a hub
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, group(ArgGroup::new("identity").required(true)))]
+#[command(after_help = examples("vitals agent"), group(ArgGroup::new("identity").required(true)))]
 pub struct Args {
     /// From `vitals join-token`. It is used only while the agent has no identity that the hub accepts
     #[arg(
@@ -56,6 +49,18 @@ pub struct Args {
     health_listen: Option<SocketAddr>,
     #[command(flatten)]
     checks: check_flags::Args,
+}
+
+/// The end of the help of `command`.
+pub fn examples(command: &str) -> String {
+    format!(
+        "\
+Examples:
+  {command} --join \"$TOKEN\" --state-dir /var/lib/vitals --kubeconfig store-114.yaml
+  {command} --join \"$TOKEN\" --identity-secret vitals-agent --cluster-name store-114
+
+The hub is reached through HTTPS_PROXY, unless NO_PROXY exempts it."
+    )
 }
 
 pub fn run(args: Args) -> Result {

@@ -1,13 +1,19 @@
 //! How flags read their `VITALS_*` variables.
 
-use clap::{Arg, ArgAction, Command, builder::BoolishValueParser};
+use clap::{Arg, ArgAction, Command, Parser, builder::BoolishValueParser};
 
 /// Left empty by mistake, these would weaken a gate or change a hub's store without a word.
 const NEVER_BLANK: [&str; 3] = ["VITALS_IMAGE", "VITALS_EXPECT", "VITALS_DATABASE_URL"];
 
+/// Reads the arguments and variables, or exits with a complaint or the help.
+pub fn parse<T: Parser>() -> T {
+    let matches = read_leniently(T::command()).get_matches();
+    T::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+}
+
 /// Reads variables as CI systems and manifests write them: an empty one is not set, and a switch
 /// may be `1`, `yes` or `on`.
-pub fn read_leniently(command: Command) -> Command {
+fn read_leniently(command: Command) -> Command {
     command.mut_args(adjust).mut_subcommands(read_leniently)
 }
 

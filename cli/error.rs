@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, process::ExitCode};
 
-use crate::{logging, output};
+use crate::{logging, terminal};
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
@@ -39,7 +39,7 @@ impl Error {
         match (self, format) {
             (Self::DoesNotHold, _) => {}
             (_, logging::Format::Json) => tracing::error!("{self}"),
-            (_, logging::Format::Text) => output::complain(&self.to_string()),
+            (_, logging::Format::Text) => terminal::complain(&self.to_string()),
         }
         ExitCode::from(match self {
             Self::DoesNotHold | Self::Failed(_) => 1,

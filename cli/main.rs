@@ -1,12 +1,10 @@
 //! The `vitals` binary. Each command is a module with its `Args` and its `run`.
 
-mod agent;
 mod alerts;
 mod apply;
 mod backup;
 mod ca;
 mod check;
-mod check_flags;
 mod client;
 mod collection;
 mod completions;
@@ -15,8 +13,6 @@ mod crds;
 mod delete;
 mod derive;
 mod discover;
-mod environment;
-mod error;
 mod explain;
 mod flags;
 mod get;
@@ -24,10 +20,8 @@ mod history;
 mod hub;
 mod input;
 mod join_token;
-mod logging;
 mod output;
 mod restore;
-mod runtime;
 mod status;
 mod survey;
 mod token;
@@ -36,15 +30,14 @@ mod wait;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{Parser, Subcommand};
+use vitals_cli::{VERSION, agent, environment, error, logging, runtime};
 
 use crate::error::Result;
 
 /// A hub frees on one thread what it took on another, which the system's allocator does slowly.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-const VERSION: &str = env!("STAMPED_VERSION");
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -92,13 +85,6 @@ enum Command {
     Completions(completions::Args),
 }
 
-impl Cli {
-    fn read() -> Self {
-        let matches = environment::read_leniently(Self::command()).get_matches();
-        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
-    }
-}
-
 impl Command {
     fn run(self) -> Result {
         match self {
@@ -127,7 +113,7 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::read();
+    let cli: Cli = environment::parse();
     let usual_level = match cli.command {
         // It tells of each cluster in its own words.
         Command::Up(_) => logging::Level::Error,
@@ -135,16 +121,13 @@ fn main() -> ExitCode {
     };
     let audited = matches!(cli.command, Command::Hub(_));
     logging::start(&cli.logging, usual_level, audited);
-    // It fails only if a provider is installed already.
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    match cli.command.run() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => error.report(cli.logging.log_format),
-    }
+    vitals_cli::run(&cli.logging, || cli.command.run())
 }
 
 #[cfg(test)]
 mod tests {
+    use clap::CommandFactory;
+
     use super::*;
 
     #[test]

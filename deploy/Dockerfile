@@ -4,10 +4,10 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --release --locked --bin vitals && cp target/release/vitals /vitals
+    cargo build --release --locked --bin vitals --bin vitals-agent && cp target/release/vitals target/release/vitals-agent /
 
 FROM gcr.io/distroless/cc-debian12:nonroot
-COPY --from=build /vitals /usr/local/bin/vitals
+COPY --from=build /vitals /vitals-agent /usr/local/bin/
 # A number, since the kubelet cannot tell that a name is not root.
 USER 65532:65532
 EXPOSE 7443 7480

@@ -13,16 +13,14 @@ use clap::ValueEnum;
 use jiff::Timestamp;
 use serde::Serialize;
 pub use table::{Cell, Table};
-use vitals_common::{
-    api::Counts, definition::CLUSTER_LABEL, selector::Labels, text, verdict::Health,
-};
+pub use vitals_cli::terminal::{paint, plain};
+use vitals_common::{api::Counts, definition::CLUSTER_LABEL, selector::Labels, verdict::Health};
 
 use crate::error::{Error, Result};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 
-const LINE_CHARS: usize = 4_000;
 const NAMES_IN_A_LINE: usize = 6;
 
 static READER_LEFT: AtomicBool = AtomicBool::new(false);
@@ -102,22 +100,6 @@ pub fn reader_left() -> bool {
 /// Tells the user something that is not the result, as a line on standard error.
 pub fn note(message: &str) {
     let _ = writeln!(anstream::stderr(), "{}", plain(message));
-}
-
-pub fn complain(message: &str) {
-    let label = paint(AnsiColor::Red.on_default().bold(), "error:");
-    let lines: Vec<_> = message.lines().map(plain).collect();
-    let _ = writeln!(anstream::stderr(), "{label} {}", lines.join("\n"));
-}
-
-/// Text from a user, a hub or a spoke, made harmless and kept to one line.
-pub fn plain(text: &str) -> String {
-    text::plain(text, LINE_CHARS)
-}
-
-/// Harmless text, in a style.
-pub fn paint(style: Style, text: &str) -> String {
-    format!("{style}{}{style:#}", plain(text))
 }
 
 pub fn health_style(health: Health) -> Style {

@@ -14,6 +14,9 @@ use serde_json::Value;
 
 use crate::{Port, Process, Spoke, Vitals, run_with_input, scratch, tool};
 
+/// Where `deploy/Dockerfile` puts it.
+const AGENT_IN_IMAGE: &str = "/usr/local/bin/vitals-agent";
+
 /// A pod's one container, as a process on loopback with the pod's arguments, variables, volumes and account.
 pub struct Contained {
     pub process: Process,
@@ -57,7 +60,11 @@ impl Spoke {
             ports.insert(declared.name.clone().unwrap_or_default(), port);
         }
 
-        let mut command = vitals.command(&[]);
+        let mut command = match container.command.as_deref() {
+            None => vitals.command(&[]),
+            Some([program]) if program == AGENT_IN_IMAGE => vitals.agent_command(&[]),
+            Some(other) => anyhow::bail!("the image has no program {other:?}"),
+        };
         for argument in container.args.iter().flatten() {
             let found = stand_ins
                 .iter()

@@ -44,14 +44,21 @@ struct Binary {
     /// Run this `vitals` binary, and build none
     #[arg(long, value_name = "FILE")]
     binary: Option<PathBuf>,
+    /// Beside it, run this `vitals-agent` binary in place of `vitals agent`
+    #[arg(long, value_name = "FILE", requires = "binary")]
+    agent_binary: Option<PathBuf>,
 }
 
 impl Binary {
     fn vitals(self, profile: &str) -> Result<Vitals> {
-        match self.binary {
-            Some(path) => Ok(Vitals::new(path.canonicalize()?)),
-            None => Vitals::build(profile),
-        }
+        let Some(binary) = self.binary else {
+            return Vitals::build(profile);
+        };
+        let vitals = Vitals::new(binary.canonicalize()?);
+        Ok(match self.agent_binary {
+            Some(agent) => vitals.with_agent(agent.canonicalize()?),
+            None => vitals,
+        })
     }
 }
 

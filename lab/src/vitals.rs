@@ -12,9 +12,11 @@ use crate::{HubBuilder, Output, Process, run_with_input, scratch};
 #[derive(Clone)]
 pub struct Vitals {
     binary: PathBuf,
+    /// `vitals-agent`, of the same build.
+    agent_binary: Option<PathBuf>,
 }
 
-/// A running `vitals agent`. `process.restart()` keeps its identity.
+/// A running agent. `process.restart()` keeps its identity.
 pub struct Agent {
     pub process: Process,
     pub state_dir: PathBuf,
@@ -24,10 +26,17 @@ impl Vitals {
     pub fn new(binary: impl Into<PathBuf>) -> Self {
         Self {
             binary: binary.into(),
+            agent_binary: None,
         }
     }
 
-    /// Builds the binary in this checkout, with Cargo's profile `dev` or `release`.
+    /// Has agents run this `vitals-agent`, and not `vitals agent`.
+    pub fn with_agent(mut self, binary: impl Into<PathBuf>) -> Self {
+        self.agent_binary = Some(binary.into());
+        self
+    }
+
+    /// Builds both binaries in this checkout, with Cargo's profile `dev` or `release`.
     pub fn build(profile: &str) -> Result<Self> {
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
         // `cargo run` sets these, and build scripts that read them would run again.
@@ -38,16 +47,28 @@ impl Vitals {
             }
         }
         let output = cargo
-            .args(["build", "--bin", "vitals", "--profile", profile])
+            .args([
+                "build",
+                "--bin",
+                "vitals",
+                "--bin",
+                "vitals-agent",
+                "--profile",
+                profile,
+            ])
             .arg("--message-format=json-render-diagnostics")
             .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
             .stderr(Stdio::inherit())
             .output()?;
         ensure!(output.status.success(), "vitals does not build");
-        serde_json::Deserializer::from_slice(&output.stdout)
-            .into_iter::<serde_json::Value>()
-            .find_map(|message| message.ok()?["executable"].as_str().map(Self::new))
-            .context("cargo named no executable")
+        let built = |name: &str| {
+            serde_json::Deserializer::from_slice(&output.stdout)
+                .into_iter::<serde_json::Value>()
+                .filter_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from))
+                .find(|path| path.ends_with(name))
+                .with_context(|| format!("cargo named no executable {name}"))
+        };
+        Ok(Self::new(built("vitals")?).with_agent(built("vitals-agent")?))
     }
 
     pub fn binary(&self) -> &Path {
@@ -57,21 +78,15 @@ impl Vitals {
     /// The binary with these arguments, cut off from the user's kubeconfig, hub and proxy.
     /// Give it to [`crate::run`] or [`Process::spawn`].
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(&self.binary);
-        for (name, _) in env::vars_os() {
-            let upper = name.to_string_lossy().to_uppercase();
-            if upper.starts_with("VITALS_")
-                || upper.starts_with("KUBERNETES_")
-                || upper.ends_with("_PROXY")
-            {
-                command.env_remove(name);
-            }
+        isolated(&self.binary, arguments)
+    }
+
+    /// As [`Self::command`], for an agent.
+    pub fn agent_command(&self, arguments: &[&str]) -> Command {
+        match &self.agent_binary {
+            Some(binary) => isolated(binary, arguments),
+            None => self.command(&[&["agent"], arguments].concat()),
         }
-        for name in ["KUBECONFIG", "HOME", "XDG_CONFIG_HOME"] {
-            command.env(name, "/nonexistent");
-        }
-        command.args(arguments);
-        command
     }
 
     /// Runs a command that needs no hub.
@@ -119,7 +134,7 @@ impl Vitals {
         kubeconfig: &Path,
         change: impl FnOnce(&mut Command),
     ) -> Result<Agent> {
-        let mut command = self.command(&["agent", "--join", join_token]);
+        let mut command = self.agent_command(&["--join", join_token]);
         command.arg("--state-dir").arg(&state_dir);
         command.arg("--kubeconfig").arg(kubeconfig);
         change(&mut command);
@@ -128,4 +143,22 @@ impl Vitals {
             state_dir,
         })
     }
+}
+
+fn isolated(binary: &Path, arguments: &[&str]) -> Command {
+    let mut command = Command::new(binary);
+    for (name, _) in env::vars_os() {
+        let upper = name.to_string_lossy().to_uppercase();
+        if upper.starts_with("VITALS_")
+            || upper.starts_with("KUBERNETES_")
+            || upper.ends_with("_PROXY")
+        {
+            command.env_remove(name);
+        }
+    }
+    for name in ["KUBECONFIG", "HOME", "XDG_CONFIG_HOME"] {
+        command.env(name, "/nonexistent");
+    }
+    command.args(arguments);
+    command
 }

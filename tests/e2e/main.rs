@@ -20,7 +20,7 @@ mod wait;
 
 use vitals_lab::Vitals;
 
-/// The binary under test.
+/// The binaries under test.
 fn vitals() -> Vitals {
-    Vitals::new(env!("CARGO_BIN_EXE_vitals"))
+    Vitals::new(env!("CARGO_BIN_EXE_vitals")).with_agent(env!("CARGO_BIN_EXE_vitals-agent"))
 }

@@ -1,5 +1,6 @@
 //! Agents, hubs and real clusters together.
 
+mod binary;
 mod causes;
 mod certificates;
 mod enrolment;

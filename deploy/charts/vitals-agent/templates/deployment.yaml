@@ -21,8 +21,8 @@ spec:
       containers:
         - name: agent
           {{- include "vitals.container" . | nindent 10 }}
+          command: [/usr/local/bin/vitals-agent]
           args:
-            - agent
             - --identity-secret={{ .Release.Namespace }}/{{ $name }}-identity
             - --health-listen=0.0.0.0:8081
             - --log-format={{ .Values.log.format }}
