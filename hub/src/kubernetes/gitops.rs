@@ -1,6 +1,6 @@
 //! Keeps the store's definitions equal to the custom resources. Of several hubs, one does it.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use kube::api::{Patch, PatchParams};
@@ -12,7 +12,10 @@ use vitals_common::{
     timestamp,
 };
 
-use super::{resources::Resources, status::Status};
+use super::{
+    resources::{Resource, Resources},
+    status::Status,
+};
 use crate::{
     Context, lock,
     mirror::Fleet,
@@ -52,10 +55,11 @@ pub async fn follow(hub: &Context) {
         if has_duty(hub).await.unwrap_or(false) {
             tracing::info!("taking definitions from custom resources");
             // Listed anew, so that a hub that takes over cannot put back what it saw long ago.
-            let all = [Kind::HealthRule, Kind::Addon, Kind::Cluster]
-                .map(|kind| Resources::new(client, kind));
+            let kinds = [Kind::HealthRule, Kind::Addon, Kind::Cluster].into_iter();
+            let (all, watches): (Vec<_>, Vec<_>) =
+                kinds.map(|kind| Resources::watch(client, kind)).unzip();
             tokio::select! {
-                _ = join_all(all.iter().map(Resources::watch)) => {}
+                _ = join_all(watches) => {}
                 () = reconcile_while_on_duty(hub, &all) => {}
             }
         }
@@ -97,11 +101,9 @@ async fn reconcile(hub: &Context, resources: &Resources) -> Result<(), Error> {
 /// One that is not valid is passed over, so its last good definition stays in force.
 async fn store_changes(hub: &Context, resources: &Resources) -> Result<Refusals, Error> {
     let changed: Vec<_> = {
-        let (known, fleet) = (lock(&resources.known), hub.mirror.read());
-        let valid = known
-            .iter()
-            .flatten()
-            .filter_map(|(_, resource)| resource.definition.as_ref().ok());
+        let (known, fleet) = (resources.listed(), hub.mirror.read());
+        let valid =
+            (known.iter().flatten()).filter_map(|resource| resource.definition.as_ref().ok());
         valid
             .filter(|definition| !in_force(&fleet, definition))
             .take(CHANGES_PER_PASS)
@@ -152,8 +154,10 @@ fn in_force(fleet: &Fleet, definition: &Definition) -> bool {
 /// Deletes the definitions whose custom resources are gone.
 async fn delete_orphans(hub: &Context, resources: &Resources) -> Result<(), Error> {
     let mut orphans = from_custom_resources(&hub.mirror.read(), resources.kind);
-    match &*lock(&resources.known) {
-        Some(known) => orphans.retain(|name| !known.contains_key(name)),
+    match resources.listed() {
+        Some(known) => {
+            orphans.retain(|name| known.binary_search_by(|one| one.name.cmp(name)).is_err())
+        }
         None => return Ok(()),
     }
     for name in orphans.iter().take(REQUESTS_PER_PASS) {
@@ -199,16 +203,16 @@ async fn write_statuses(
     resources: &Resources,
     refusals: &Refusals,
 ) -> Result<(), Error> {
-    for (name, uid, status) in statuses_due(hub, resources, refusals) {
+    for (resource, status) in statuses_due(hub, resources, refusals) {
         let (patch, options) = (
-            json!({"metadata": {"uid": uid}, "status": status}),
+            json!({"metadata": {"uid": resource.uid}, "status": status}),
             PatchParams::default(),
         );
         match timeout(
             REQUEST_TIMEOUT,
             resources
                 .api
-                .patch_status(&name, &options, &Patch::Merge(patch)),
+                .patch_status(&resource.name, &options, &Patch::Merge(patch)),
         )
         .await?
         {
@@ -217,13 +221,7 @@ async fn write_statuses(
             written => written?,
         };
         // The watch will say so too, but the rate must hold while it lags.
-        if let Some(resource) = lock(&resources.known)
-            .as_mut()
-            .and_then(|known| known.get_mut(&name))
-            && resource.uid == uid
-        {
-            resource.status = status;
-        }
+        *lock(&resource.status) = status;
     }
     Ok(())
 }
@@ -232,13 +230,14 @@ fn statuses_due(
     hub: &Context,
     resources: &Resources,
     refusals: &Refusals,
-) -> Vec<(String, Option<String>, Status)> {
-    let (known, fleet) = (lock(&resources.known), hub.mirror.read());
+) -> Vec<(Arc<Resource>, Status)> {
+    let (known, fleet) = (resources.listed(), hub.mirror.read());
     let counts: Vec<Counts> = match resources.kind {
         Kind::Addon => fleet.tallies().into_iter().map(Tally::cautious).collect(),
         _ => Vec::new(),
     };
-    let due = known.iter().flatten().filter_map(|(name, resource)| {
+    let due = known.iter().flatten().filter_map(|resource| {
+        let name = &resource.name;
         let error = match &resource.definition {
             Err(error) => Some(error),
             Ok(definition) if in_force(&fleet, definition) => None,
@@ -256,8 +255,8 @@ fn statuses_due(
             timestamp(fleet.moment.now),
         );
         status
-            .supersedes(&resource.status)
-            .then(|| (name.clone(), resource.uid.clone(), status))
+            .supersedes(&lock(&resource.status))
+            .then(|| (resource.clone(), status))
     });
     due.take(REQUESTS_PER_PASS).collect()
 }

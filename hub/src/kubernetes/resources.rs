@@ -1,12 +1,20 @@
-//! The custom resources of one kind, kept current by a watch.
+//! The custom resources of one kind, kept current by a reflector.
 
-use std::{collections::BTreeMap, convert::Infallible, sync::Mutex, time::Duration};
+use std::{
+    borrow::Cow,
+    convert::Infallible,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use kube::{
-    Api, ResourceExt,
-    api::DynamicObject,
-    runtime::watcher::{self, Event},
+    Api,
+    api::{ApiResource, DynamicObject},
+    runtime::{
+        reflector::{Lookup, Store, reflector, store::Writer},
+        watcher::{self, Event},
+    },
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -18,7 +26,6 @@ use vitals_common::{
 };
 
 use super::{crds::api_resource, status::Status};
-use crate::lock;
 
 /// Also bounds how long a connection that died in silence goes unnoticed.
 const WATCH_SECONDS: u32 = 60;
@@ -27,59 +34,99 @@ const RETRY: Duration = Duration::from_secs(2);
 pub struct Resources {
     pub kind: Kind,
     pub api: Api<DynamicObject>,
-    /// By name. `None` until they have been listed.
-    pub known: Mutex<Option<BTreeMap<String, Resource>>>,
+    store: Store<Resource>,
 }
 
+/// A custom resource, parsed once as it arrives.
+#[derive(Clone)]
 pub struct Resource {
+    pub name: String,
     pub uid: Option<String>,
     pub generation: Option<i64>,
     /// Or what is wrong with it.
     pub definition: Result<Definition, String>,
-    pub status: Status,
+    /// As it was last read or written.
+    pub status: Arc<Mutex<Status>>,
 }
 
 impl Resources {
-    pub fn new(client: &kube::Client, kind: Kind) -> Self {
-        Self {
-            kind,
-            api: Api::all_with(client.clone(), &api_resource(kind)),
-            known: Mutex::default(),
-        }
+    /// They stay current while the future is polled.
+    pub fn watch(client: &kube::Client, kind: Kind) -> (Self, impl Future<Output = Infallible>) {
+        let api = Api::all_with(client.clone(), &api_resource(kind));
+        let writer = Writer::new(api_resource(kind));
+        let (store, reflecting) = (writer.as_reader(), reflect(api.clone(), kind, writer));
+        (Self { kind, api, store }, reflecting)
     }
 
-    pub async fn watch(&self) -> Infallible {
-        let config = watcher::Config::default().timeout(WATCH_SECONDS);
-        let mut events = watcher::watcher(self.api.clone(), config).boxed();
-        let (mut listed, mut failing) = (BTreeMap::new(), false);
-        loop {
-            match events.next().await {
-                Some(Ok(Event::Init)) => listed.clear(),
-                Some(Ok(event)) => {
-                    failing = false;
-                    self.take_in(event, &mut listed);
+    /// Sorted by name. `None` until they have been listed.
+    pub fn listed(&self) -> Option<Vec<Arc<Resource>>> {
+        self.store.wait_until_ready().now_or_never()?.ok()?;
+        let mut all = self.store.state();
+        all.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        Some(all)
+    }
+}
+
+async fn reflect(api: Api<DynamicObject>, kind: Kind, writer: Writer<Resource>) -> Infallible {
+    let config = watcher::Config::default().timeout(WATCH_SECONDS);
+    let parsed = watcher::watcher(api, config).map_ok(|event| match event {
+        Event::Apply(object) => Event::Apply(Resource::read(kind, object)),
+        Event::Delete(object) => Event::Delete(Resource::read(kind, object)),
+        Event::Init => Event::Init,
+        Event::InitApply(object) => Event::InitApply(Resource::read(kind, object)),
+        Event::InitDone => Event::InitDone,
+    });
+    let (mut events, mut failing) = (reflector(writer, parsed).boxed(), false);
+    loop {
+        match events.next().await {
+            // It comes before each try at a list, so it is no sign of success.
+            Some(Ok(Event::Init)) => {}
+            Some(Ok(_)) => failing = false,
+            failure => {
+                if let (Some(Err(error)), false) = (failure, failing) {
+                    let kind = kind.as_str();
+                    tracing::warn!(kind, %error, "cannot watch custom resources (`vitals crds` prints their CRDs); their definitions stand");
                 }
-                failure => {
-                    if let (Some(Err(error)), false) = (failure, failing) {
-                        let kind = self.kind.as_str();
-                        tracing::warn!(kind, %error, "cannot watch custom resources (`vitals crds` prints their CRDs); their definitions stand");
-                    }
-                    failing = true;
-                    sleep(RETRY).await;
-                }
+                failing = true;
+                sleep(RETRY).await;
             }
         }
     }
+}
 
-    fn take_in(&self, event: Event<DynamicObject>, listed: &mut BTreeMap<String, Resource>) {
-        let entry = |object: DynamicObject| (object.name_any(), Resource::read(self.kind, object));
-        match (event, &mut *lock(&self.known)) {
-            (Event::InitApply(object), _) => listed.extend([entry(object)]),
-            (Event::InitDone, known) => *known = Some(std::mem::take(listed)),
-            (Event::Apply(object), Some(known)) => known.extend([entry(object)]),
-            (Event::Delete(object), Some(known)) => drop(known.remove(&object.name_any())),
-            _ => {}
-        }
+impl Lookup for Resource {
+    type DynamicType = ApiResource;
+
+    fn kind(served: &ApiResource) -> Cow<'_, str> {
+        (&served.kind).into()
+    }
+
+    fn group(served: &ApiResource) -> Cow<'_, str> {
+        (&served.group).into()
+    }
+
+    fn version(served: &ApiResource) -> Cow<'_, str> {
+        (&served.version).into()
+    }
+
+    fn plural(served: &ApiResource) -> Cow<'_, str> {
+        (&served.plural).into()
+    }
+
+    fn name(&self) -> Option<Cow<'_, str>> {
+        Some((&self.name).into())
+    }
+
+    fn namespace(&self) -> Option<Cow<'_, str>> {
+        None
+    }
+
+    fn resource_version(&self) -> Option<Cow<'_, str>> {
+        None
+    }
+
+    fn uid(&self) -> Option<Cow<'_, str>> {
+        self.uid.as_ref().map(Cow::from)
     }
 }
 
@@ -111,10 +158,11 @@ impl Resource {
             Err(error) => Err(format!("{}: {}", error.field, error.message)),
         };
         Self {
+            name: metadata.name.unwrap_or_default(),
             uid: metadata.uid,
             generation: metadata.generation,
             definition: definition.map_err(|error| text::plain(&error, MESSAGE_CHARS).to_string()),
-            status,
+            status: Arc::new(status.into()),
         }
     }
 }
