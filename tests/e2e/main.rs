@@ -16,6 +16,7 @@ mod monitoring;
 mod offline;
 mod page;
 mod up;
+mod upgrade;
 mod wait;
 
 use vitals_lab::Vitals;

@@ -51,7 +51,15 @@ async fn a_new_stream_takes_over_and_writes_no_false_history(engine: Engine) -> 
     assert_eq!(hub.await_health("web", "a", Healthy).await?, first);
 
     hub.restart().await?;
-    assert!(hub.verdict("web", "a").await?.stale || matches!(engine, Engine::Postgres));
+    let restarted = match engine {
+        Engine::Sqlite => hub.verdict("web", "a").await?,
+        // The killed hub could be another that still runs, until its lease ends.
+        Engine::Postgres => {
+            hub.await_verdict("web", "a", |verdict| verdict.stale)
+                .await?
+        }
+    };
+    assert_eq!((restarted.health, restarted.stale), (Healthy, true));
     let again = Scripted::open(&hub, new.member).await?;
     again.snapshot(web(State::Healthy)).await?;
     assert_eq!(hub.await_health("web", "a", Healthy).await?, first);
@@ -322,7 +330,7 @@ async fn an_older_agent_is_not_sent_what_it_cannot_do() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_hub_refuses_a_newer_database_and_a_directory_in_use() -> Result<()> {
+async fn a_hub_refuses_a_directory_in_use() -> Result<()> {
     let url = Postgres::shared().await?.database().await?;
     let hub = vitals().hub().database(&url).start().await?;
     let directory = hub.data_dir.to_string_lossy();
@@ -345,16 +353,5 @@ async fn a_hub_refuses_a_newer_database_and_a_directory_in_use() -> Result<()> {
             .contains("another hub is using")
     );
     assert_eq!(hub.process.terminate().await?.code, Some(0));
-
-    let later = "INSERT INTO _sqlx_migrations (version, description, success, checksum, execution_time) VALUES (999, '', true, '', 0)";
-    Postgres::sql(&url, later).await?;
-    let refused = vitals().run(&again).await?;
-    assert_eq!(refused.code, Some(1));
-    assert!(
-        refused
-            .stderr
-            .contains("schema version 999, from a newer release"),
-        "{refused:?}"
-    );
     Ok(())
 }
