@@ -172,7 +172,7 @@ impl Condition<'_> {
         let r#type = Words::of(self.name.rsplit('/').next().unwrap_or(self.name));
         let reason = Words::of(self.text("reason"));
         let (truth, severity) = (self.truth, self.text("severity"));
-        let ends_well = r#type.ends_with(&GOOD_ENDINGS);
+        let ends_well = r#type.ends_with(&GOOD_ENDINGS) || r#type.says_it_is_up();
         let is_set = truth == Some(true) || self.fields["status"].is_null();
 
         if truth == Some(false) && severity == "Error" {
@@ -180,6 +180,9 @@ impl Condition<'_> {
         }
         if r#type.any("warning warnings deprecated") {
             return None;
+        }
+        if r#type.denies_a_fault() {
+            return (truth == Some(false)).then_some(Sign::Faulty);
         }
         // `DeadLetterSinkResolved` should hold, and `FailedToBecomeReady` should not.
         let names_a_good = ends_well && !r#type.negated() && !r#type.any("failed unable cannot");

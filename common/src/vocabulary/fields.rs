@@ -138,7 +138,9 @@ impl Role {
             Self::Other
         } else if words.ends_with(PHASES) || words.is("condition") {
             Self::Phase
-        } else if words.ends_with(VERDICTS) {
+        } else if words.ends_with(VERDICTS)
+            || (words.starts_with("has") && words.ends_with("leader master primary quorum"))
+        {
             Self::Flag(Flag::Verdict)
         } else if words.ends_with(GOALS) || words.is(BARE_GOALS) {
             Self::Flag(Flag::Goal)

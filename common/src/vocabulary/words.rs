@@ -212,6 +212,22 @@ impl Words {
         self.holds(&FAILING) || self.holds(&FAULTY)
     }
 
+    /// Such as `NoDiskPressure`.
+    pub fn denies_a_fault(&self) -> bool {
+        self.starts_with("no") && (self.ends_with(&FAILING) || self.ends_with(&FAULTY))
+    }
+
+    /// Such as `TunnelUp`, and unlike `ScaledUp`.
+    pub fn says_it_is_up(&self) -> bool {
+        let [.., before, last] = self.0.as_slice() else {
+            return self.is("up");
+        };
+        let is_verb = before.ends_with("ed")
+            || before.ends_with("ing")
+            || "back clean scale set start warm".has(before);
+        last == "up" && !is_verb
+    }
+
     /// Such as `SecretNotFound`. In `NoFallbackFound` what is absent may be a bad thing.
     pub fn names_an_absence(&self) -> bool {
         self.0.ends_with(&["not".into(), "found".into()])
