@@ -87,6 +87,11 @@ fn render(history: &History) -> String {
     if !history.transitions.is_empty() {
         text += &format!("\n{}", transitions(&history.transitions));
     }
+    if history.cut {
+        text += &format!(
+            "\nHistory before {from} is not counted, since it has too many rows: see the hub's --history-rows.\n"
+        );
+    }
     if history.truncated {
         text +=
             "\nThese are the least available and the latest: --limit or --cluster shows others.\n";

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     Millis, limits, text,
     verdict::{
@@ -12,43 +14,59 @@ use crate::{
 
 pub(crate) const REASON_CHARS: usize = 100;
 
-#[derive(Clone, Debug, PartialEq)]
+/// A hub stores these, so the names of their fields are part of its database's format.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Judgement {
     pub health: Health,
     statuses: [Status; 3],
     reason: Cow<'static, str>,
     message: Box<str>,
     /// Seldom set on a Healthy resource, of which a hub holds very many.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     detail: Option<Box<Detail>>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// What is skipped serves [`crate::time::advance`] alone.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Detail {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<FailingPod>,
     /// The counts that tell why a workload is not Available.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub shortfall: Option<String>,
+    #[serde(skip)]
     pub progress: Progress,
     /// The fault often passes by itself.
+    #[serde(skip)]
     pub transient: bool,
     /// It may be Progressing for any length of time.
+    #[serde(skip)]
     pub no_deadline: bool,
     /// A DaemonSet that serves on some nodes and has no lasting fault.
+    #[serde(skip)]
     pub partly_serving: bool,
     /// A CronJob with a run under way, whose status does not say how the last one ended.
+    #[serde(skip)]
     pub mid_run: bool,
     /// A CronJob whose run is overdue or has not started.
+    #[serde(skip)]
     pub late: bool,
     /// A workload that is scaled to zero, or that no node is meant to run.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub wants_no_pods: bool,
     /// Of a check that has not passed since the latest refresh, the last one after which it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub passed_after_refresh: Option<i64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Warning>,
     /// When time alone may change what the rules say.
+    #[serde(skip)]
     pub changes_at: Option<Millis>,
 }
 
 /// What rises while a resource gets somewhere.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Progress {
     /// Stands for the pod template. It is 0 where there is none.
     pub revision: i64,
@@ -200,6 +218,44 @@ impl Judgement {
             reason: reason.into(),
             message: message.into(),
         }
+    }
+
+    /// Without what only the clock needs, so that it equals what is read back from the store.
+    pub fn into_stored(mut self) -> Self {
+        if let Some(detail) = &mut self.detail {
+            **detail = Detail {
+                pod: detail.pod.take(),
+                shortfall: detail.shortfall.take(),
+                wants_no_pods: detail.wants_no_pods,
+                passed_after_refresh: detail.passed_after_refresh,
+                warnings: std::mem::take(&mut detail.warnings),
+                ..Detail::default()
+            };
+        }
+        self.detail.take_if(|detail| **detail == Detail::default());
+        self
+    }
+
+    /// The judgement that gives `verdict`.
+    pub fn of_verdict(verdict: &ResourceVerdict) -> Self {
+        let condition = |r#type| verdict.conditions.iter().find(|c| c.r#type == r#type);
+        let shortfall = condition(ConditionType::Available)
+            .filter(|c| c.status != Status::True && c.message != verdict.message);
+        let detail = Detail {
+            pod: verdict.pod.clone(),
+            shortfall: shortfall.map(|condition| condition.message.clone()),
+            warnings: verdict.warnings.clone(),
+            ..Detail::default()
+        };
+        let status = |r#type| condition(r#type).map_or(Status::Unknown, |c| c.status);
+        let judgement = Self {
+            health: verdict.health,
+            statuses: ConditionType::ALL.map(status),
+            reason: verdict.reason.clone().into(),
+            message: verdict.message.as_str().into(),
+            detail: Some(Box::new(detail)),
+        };
+        judgement.into_stored()
     }
 
     pub fn to_verdict(&self, id: ResourceId, feedback: Feedback) -> ResourceVerdict {

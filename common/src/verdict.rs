@@ -74,7 +74,7 @@ pub struct Warning {
 }
 
 /// The pod behind a fault.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct FailingPod {
     pub name: String,

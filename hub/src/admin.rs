@@ -5,15 +5,15 @@ use std::fs;
 use vitals_common::api::{Caller, ClientConfig, Role};
 
 use crate::{
-    Config, StartError,
+    config::Config,
     digest::{new_secret, sha256_hex},
     files,
+    start_error::{MIN_ADMIN_TOKEN_CHARS, StartError},
     store::{Durability, Store},
 };
 
 const FILE: &str = "admin.yaml";
 const NAME: &str = "admin";
-pub const MIN_TOKEN_CHARS: usize = 16;
 
 /// Makes sure that there is an admin token, and that `admin.yaml` has it beside `server`.
 pub async fn settle(
@@ -27,7 +27,7 @@ pub async fn settle(
         .and_then(|text| serde_saphyr::from_str::<ClientConfig>(&text).ok());
     let given = config.admin_token.as_deref().map(str::trim);
     let token = match (given, &saved) {
-        (Some(given), _) if given.len() < MIN_TOKEN_CHARS => {
+        (Some(given), _) if given.len() < MIN_ADMIN_TOKEN_CHARS => {
             return Err(StartError::WeakAdminToken);
         }
         (Some(given), _) => given.to_owned(),
@@ -50,7 +50,7 @@ pub async fn settle(
         } else {
             NAME.to_owned()
         };
-        crate::audit("hub", "create", &format!("token {name}"));
+        crate::audit::record("hub", "create", &format!("token {name}"));
         tx.save_token(
             Caller {
                 name,

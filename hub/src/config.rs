@@ -34,7 +34,7 @@ pub struct Config {
     pub kubernetes_auth: bool,
     /// The management cluster. Left out, that of `KUBECONFIG`, or the one that the hub runs on.
     pub kubeconfig: Option<PathBuf>,
-    pub alerts: crate::AlertConfig,
+    pub alerts: crate::alerts::AlertConfig,
 }
 
 impl Config {

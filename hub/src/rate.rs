@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::lock;
+use crate::sync::lock;
 
 const MAX_CALLERS: usize = 10_000;
 

@@ -2,75 +2,30 @@
 
 use std::{
     fs::{self, File},
-    io,
     net::{IpAddr, Ipv4Addr, SocketAddr},
-    path::{Path, PathBuf},
+    path::Path,
     sync::Arc,
 };
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::TcpListener;
 
 use crate::{
-    Config, Context, Hub, admin,
-    alerts::Alerting,
-    api, files,
+    admin,
+    alerts::Receivers,
+    api,
+    config::Config,
+    definitions::Definitions,
+    files,
     kubernetes::Management,
+    listener,
     mirror::Mirror,
-    store::{self, Store, StoreError},
-    trust::{Trust, TrustError},
+    run::Hub,
+    start_error::StartError,
+    store::{self, Store},
+    trust::Trust,
     writer::Writer,
 };
-
-const BACKLOG: u32 = 4096;
-
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error("cannot use {}: {}", .0.display(), .1)]
-    File(PathBuf, io::Error),
-    #[error("another hub is using {}", .0.display())]
-    InUse(PathBuf),
-    #[error("cannot listen on {0}: {1}")]
-    Listen(SocketAddr, io::Error),
-    #[error(
-        "the API would send tokens in the clear on {0}: give --api-tls-cert and --api-tls-key, \
-         or --api-behind-proxy if a proxy ends TLS"
-    )]
-    Plaintext(SocketAddr),
-    #[error("--advertise must be HOST:PORT, not {0:?}")]
-    Advertise(String),
-    #[error(
-        "the admin token must have at least {} characters",
-        admin::MIN_TOKEN_CHARS
-    )]
-    WeakAdminToken,
-    #[error("the system gives no random numbers")]
-    NoRandomness,
-    #[error("cannot load the API's certificate: {0}")]
-    ApiCertificate(String),
-    #[error("cannot load the management cluster's kubeconfig: {0}")]
-    Kubeconfig(String),
-    #[error("cannot make a client for the receivers of alerts: {0:?}")]
-    AlertClient(#[from] reqwest::Error),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    Trust(#[from] TrustError),
-}
-
-impl StartError {
-    /// Whether the configuration is at fault, whatever the machine's state.
-    pub fn is_usage(&self) -> bool {
-        matches!(
-            self,
-            Self::Plaintext(_)
-                | Self::Advertise(_)
-                | Self::Kubeconfig(_)
-                | Self::WeakAdminToken
-                | Self::Store(StoreError::UnknownEngine)
-        )
-    }
-}
 
 impl Hub {
     /// Opens the store, makes what a first start needs, and listens.
@@ -99,12 +54,12 @@ impl Hub {
                 .map_err(|e| StartError::File(config.data_dir.clone(), e))?,
         };
         let store = Store::open(&url).await?;
-        let sessions = Arc::default();
-        let mirror = Mirror::new(store.clone(), Arc::clone(&sessions), config.grace);
+        // Agents that come while the fleet is loaded wait in the backlog, and do not back off.
+        let agents = listen(config.listen)?;
         // Before the lease begins, since a large fleet takes seconds of the grace to load.
-        mirror.sync().await?;
+        let mirror = Arc::new(Mirror::load(store.clone(), config.grace).await?);
 
-        let (agents, api) = (listen(config.listen)?, listen(config.api_listen)?);
+        let api = listen(config.api_listen)?;
         let api = (api::Listener::new(api.0, config.api_tls.clone())?, api.1);
         let advertised = config
             .advertise
@@ -116,7 +71,15 @@ impl Hub {
             reachable(agents.1).ip().to_string(),
         ];
         let trust = Trust::open(&config.authorities, hosts, &store).await?;
-        let (writer, jobs) = Writer::start(store.clone(), config.grace).await?;
+        let counters = Arc::default();
+        let starting = Writer::start(
+            store.clone(),
+            mirror.clone(),
+            Arc::clone(&counters),
+            config.grace,
+        );
+        let (writer, queue) = starting.await?;
+        let writer = Arc::new(writer);
         let scheme = if config.api_tls.is_some() {
             "https"
         } else {
@@ -126,25 +89,30 @@ impl Hub {
             admin::settle(&config, &store, format!("{scheme}://{}", reachable(api.1))).await?;
         tracing::info!(agents = %agents.1, api = %api.1, advertised, "hub is listening");
 
-        let context = Arc::new(Context {
-            alerting: Alerting::new(&config.alerts)?,
-            config,
-            advertised,
+        let services = Arc::new(api::Services {
+            definitions: Definitions {
+                store: store.clone(),
+                mirror: mirror.clone(),
+                writer: writer.clone(),
+            },
             store,
             mirror,
             writer,
-            trust,
+            trust: Arc::new(trust),
             kubernetes,
-            sessions,
-            load: Default::default(),
+            receivers: Arc::new(Receivers::new(&config.alerts)?),
+            counters,
+            advertised,
+            data_dir: config.data_dir.clone(),
             stop: Default::default(),
             tasks: Default::default(),
         });
         Ok(Self {
-            context,
+            config,
+            services,
             agents,
             api,
-            jobs,
+            queue,
             admin,
             _data_dir_lock: data_dir_lock,
         })
@@ -162,18 +130,7 @@ fn lock_data_dir(dir: &Path) -> Result<File, StartError> {
 }
 
 fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr), StartError> {
-    let bind = || {
-        let socket = if address.is_ipv4() {
-            TcpSocket::new_v4()
-        } else {
-            TcpSocket::new_v6()
-        }?;
-        socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-        let bound = socket.local_addr()?;
-        Ok((socket.listen(BACKLOG)?, bound))
-    };
-    bind().map_err(|error| StartError::Listen(address, error))
+    listener::bind(address).map_err(|error| StartError::Listen(address, error))
 }
 
 /// An address at which this machine reaches `address`.

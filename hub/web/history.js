@@ -51,7 +51,7 @@ export function historyPanel() {
 }
 
 /** @param {AddonHistory} history */
-function timeline({ availability, timeline: slices, from, to }) {
+function timeline({ availability, timeline: slices, from, to, cut }) {
   const { share, unavailableSeconds, unobservedSeconds } = availability;
   const most = Math.max(1, ...slices.map(({ counts }) => total(counts)));
   const figure = (/** @type {string} */ value, /** @type {string} */ meaning) => h("span", {}, h("b", {}, value), h("span", { class: "quiet" }, ` ${meaning}`));
@@ -69,6 +69,7 @@ function timeline({ availability, timeline: slices, from, to }) {
       ),
     ),
     h("p", { class: "line quiet" }, clock(from), h("span", { class: "end" }, clock(to))),
+    cut && h("p", { class: "quiet" }, "Earlier history is not counted, since it has too many rows."),
   );
 }
 

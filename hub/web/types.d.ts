@@ -51,6 +51,7 @@ interface AddonHistory {
   from: string;
   to: string;
   availability: { availableSeconds: number; unavailableSeconds: number; unobservedSeconds: number; share: number | null };
+  cut?: boolean;
   incidents: Incident[];
   transitions: Transition[];
   timeline: { start: string; counts: Counts }[];

@@ -2,7 +2,7 @@
 //! clusters have it, and one for each cluster that is lost or frozen, however many addons it has.
 
 mod notice;
-mod spell;
+mod occurrence;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -11,9 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use self::spell::Spell;
 pub use self::{
     notice::{Notice, Resolution, Severity, State},
+    occurrence::Occurrence,
     survey::{ClusterSight, Survey, Trouble},
 };
 use crate::{Millis, verdict::Health};
@@ -36,7 +36,8 @@ pub enum Topic {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Alert {
     /// By cluster.
-    spells: BTreeMap<String, Spell>,
+    #[serde(rename = "spells")]
+    pub occurrences: BTreeMap<String, Occurrence>,
     /// What it says now. `None` until it fires.
     pub firing: Option<Notice>,
     /// What it said when it had the most clusters, which is what its end refers to.
@@ -61,11 +62,14 @@ pub fn review(before: &Ledger, survey: &Survey, patience: Millis, now: Millis) -
     for topic in topics {
         let mut alert = before.get(topic).cloned().unwrap_or_default();
         for &cluster in failing.get(topic).into_iter().flatten() {
-            let spell = || Spell::beginning(now);
-            alert.spells.entry(cluster.into()).or_insert_with(spell);
+            let occurrence = || Occurrence::beginning(now);
+            alert
+                .occurrences
+                .entry(cluster.into())
+                .or_insert_with(occurrence);
         }
         let resolution = alert.follow(topic, survey, patience, now);
-        if alert.spells.is_empty() {
+        if alert.occurrences.is_empty() {
             let ended = alert.widest.map(|notice| notice.ended(resolution, now));
             review.notices.extend(ended);
         } else {
@@ -78,7 +82,16 @@ pub fn review(before: &Ledger, survey: &Survey, patience: Millis, now: Millis) -
 }
 
 impl Alert {
-    /// Drops each spell that has been over for `patience`, and tells how those ended.
+    /// For a store that keeps the occurrences apart.
+    pub fn without_occurrences(&self) -> Self {
+        Self {
+            occurrences: BTreeMap::new(),
+            firing: self.firing.clone(),
+            widest: self.widest.clone(),
+        }
+    }
+
+    /// Drops each occurrence that has been over for `patience`, and tells how those ended.
     fn follow(
         &mut self,
         topic: &Topic,
@@ -87,9 +100,9 @@ impl Alert {
         now: Millis,
     ) -> Resolution {
         let mut resolution = Resolution::Removed;
-        self.spells.retain(|cluster, spell| {
-            spell.see(survey.sign(topic, cluster), survey.watched_since, now);
-            let ended = spell.ended(patience, now);
+        self.occurrences.retain(|cluster, occurrence| {
+            occurrence.see(survey.sign(topic, cluster), survey.watched_since, now);
+            let ended = occurrence.ended(patience, now);
             resolution = ended.map_or(resolution, |how| how.min(resolution));
             ended.is_none()
         });
@@ -105,10 +118,18 @@ impl Alert {
         now: Millis,
     ) -> Option<Notice> {
         let begins = self.firing.is_none();
-        if begins && !self.spells.values().any(|s| s.has_lasted(patience, now)) {
+        if begins
+            && !self
+                .occurrences
+                .values()
+                .any(|s| s.has_lasted(patience, now))
+        {
             return None;
         }
-        let affected = self.spells.iter().filter(|(_, spell)| !spell.is_over());
+        let affected = self
+            .occurrences
+            .iter()
+            .filter(|(_, occurrence)| !occurrence.is_over());
         let affected: Vec<&str> = affected.map(|(cluster, _)| cluster.as_str()).collect();
         if affected.is_empty() {
             return None;

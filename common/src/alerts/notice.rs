@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Survey, Topic, spell::Sign};
+use super::{Survey, Topic, occurrence::Sign};
 use crate::{
     Millis,
     limits::MESSAGE_CHARS,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Resolution, Topic, spell::Sign};
+use super::{Resolution, Topic, occurrence::Sign};
 use crate::{
     Millis,
     api::Connection,

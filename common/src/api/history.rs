@@ -41,6 +41,9 @@ pub struct History {
     pub transitions: Vec<Transition>,
     /// A list above was cut to the limit. The figures still cover everything.
     pub truncated: bool,
+    /// It begins later than was asked, since older rows were cut to keep their number within a limit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cut: bool,
     /// Equal slices from `from` to `to`.
     pub timeline: Vec<Slice>,
 }

@@ -77,6 +77,7 @@ pub fn summarise(
         incidents: incidents.split_off(incidents.len().saturating_sub(limit)),
         transitions: transitions.split_off(transitions.len().saturating_sub(limit)),
         truncated,
+        cut: false,
         timeline: timeline.slices(),
     }
 }

@@ -13,12 +13,13 @@ use vitals_proto::v1::{
     enrolment_service_server::EnrolmentService,
 };
 
-use super::server::Peer;
+use super::{peer::Peer, registrar::Registrar, services::Services};
 use crate::{
-    Context,
+    audit,
+    cluster::Identity,
     digest::sha256_hex,
     rate::{Limiter, Rate},
-    store::{ChangeError, clusters::Identity},
+    store::{ChangeError, enrolment::CertificateRequest},
     trust::{Keyring, ProvenKey},
 };
 
@@ -30,7 +31,8 @@ const RATE: Rate = Rate {
 const NAME_CHARS: usize = 300;
 
 pub struct Enrolment {
-    hub: Arc<Context>,
+    hub: Arc<Services>,
+    registrar: Registrar,
     limiter: Limiter<Option<IpAddr>>,
 }
 
@@ -42,11 +44,18 @@ struct Grant {
 }
 
 impl Enrolment {
-    pub fn new(hub: Arc<Context>) -> Self {
+    pub fn new(hub: Arc<Services>, registrar: Registrar) -> Self {
         Self {
             hub,
+            registrar,
             limiter: Limiter::new(RATE),
         }
+    }
+
+    async fn certify(&self, cluster: String, grant: &Grant) -> Result<String, Status> {
+        let identity = grant.identity.clone();
+        let request = CertificateRequest { cluster, identity };
+        self.registrar.certify(request).await.map_err(refusal)
     }
 
     fn prepare<T>(&self, request: &Request<T>, csr: &[u8]) -> Result<Grant, Status> {
@@ -55,7 +64,7 @@ impl Enrolment {
             .get::<Arc<Peer>>()
             .map(|peer| peer.address.ip());
         if !self.limiter.admits(address, Instant::now()) {
-            self.hub.load.over_limit.fetch_add(1, Relaxed);
+            self.hub.counters.over_limit.fetch_add(1, Relaxed);
             let limit = format!(
                 "more than {} enrolments a second from one address",
                 RATE.per_second
@@ -66,7 +75,7 @@ impl Enrolment {
             Status::invalid_argument(format!("the certificate request is not valid: {error}"))
         })?;
         let keyring = self.hub.trust.keyring();
-        let lifetime = millis(self.hub.config.certificate_lifetime);
+        let lifetime = millis(self.hub.certificate_lifetime);
         let expires_at = self
             .hub
             .writer
@@ -115,14 +124,9 @@ impl EnrolmentService for Enrolment {
         grant.identity.token_hash = sha256_hex(asked.token.as_bytes());
         grant.identity.uid = plain(&asked.cluster_uid, NAME_CHARS);
         let name = plain(&asked.cluster, NAME_CHARS);
-        let cluster = self
-            .hub
-            .store
-            .enrol(&name, grant.identity.clone())
-            .await
-            .map_err(refusal)?;
+        let cluster = self.certify(name, &grant).await?;
         let actor = format!("join token {:.12}", grant.identity.token_hash);
-        crate::audit(&actor, "enrol", &format!("Cluster {cluster}"));
+        audit::record(&actor, "enrol", &format!("Cluster {cluster}"));
         Ok(Response::new(EnrolResponse {
             credentials: grant.sign(cluster)?,
         }))
@@ -134,11 +138,7 @@ impl EnrolmentService for Enrolment {
     ) -> Result<Response<RenewResponse>, Status> {
         let grant = self.prepare(&request, &request.get_ref().csr)?;
         let cluster = plain(&request.get_ref().cluster, NAME_CHARS);
-        self.hub
-            .store
-            .renew(&cluster, grant.identity.clone())
-            .await
-            .map_err(refusal)?;
+        let cluster = self.certify(cluster, &grant).await?;
         tracing::debug!(cluster, "renewed a certificate");
         Ok(Response::new(RenewResponse {
             credentials: grant.sign(cluster)?,

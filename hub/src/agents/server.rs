@@ -3,10 +3,7 @@
 use std::{
     net::SocketAddr,
     pin::Pin,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::Duration,
 };
 
@@ -18,6 +15,7 @@ use hyper_util::{
 };
 use tokio::{
     net::{TcpListener, TcpStream},
+    runtime::Handle,
     sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc},
     time::{sleep, timeout},
 };
@@ -32,8 +30,8 @@ use vitals_proto::v1::{
     feedback_service_server::{FeedbackService, FeedbackServiceServer},
 };
 
-use super::{enrolment::Enrolment, session};
-use crate::{Context, trust::Holder};
+use super::{enrolment::Enrolment, peer::Peer, registrar::Registrar, services::Services, session};
+use crate::{listener::accept, store::Store, trust::Holder};
 
 const HANDSHAKES_AT_ONCE: usize = 512;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -47,28 +45,41 @@ const ENROLMENT_MESSAGE_BYTES: usize = 16 << 10;
 const WINDOW_BYTES: u32 = 64 << 10;
 const OUTBOX_LENGTH: usize = 8;
 
-/// The other end of a connection.
-pub struct Peer {
-    pub address: SocketAddr,
-    holder: Option<Holder>,
-    streaming: AtomicBool,
-    stream_ended: Notify,
-}
+struct Feedback(Arc<Services>);
 
-struct Feedback(Arc<Context>);
-
-/// Serves agents until the hub stops.
+/// Serves agents until the hub stops. Connections go to each of `threads` in turn.
 pub async fn serve(
-    hub: &Arc<Context>,
+    hub: Arc<Services>,
+    store: Store,
+    threads: Vec<Handle>,
     listener: TcpListener,
 ) -> Result<(), tonic_reflection::server::Error> {
-    let routes = routes(hub).await?;
+    let (registrar, registering) = Registrar::new(store);
+    let routes = routes(&hub, registrar).await?;
+    tokio::select! {
+        () = registering => {}
+        () = accept_all(&hub, &threads, &listener, &routes) => {}
+    }
+    Ok(())
+}
+
+async fn accept_all(
+    hub: &Arc<Services>,
+    threads: &[Handle],
+    listener: &TcpListener,
+    routes: &Routes,
+) {
     let handshakes = Arc::new(Semaphore::new(HANDSHAKES_AT_ONCE));
     let strangers = Arc::new(Semaphore::new(STRANGERS_AT_ONCE));
-    while let Ok(permit) = handshakes.clone().acquire_owned().await {
-        let (tcp, address) = crate::accept(&listener).await;
+    for thread in threads.iter().cycle() {
+        let Ok(permit) = handshakes.clone().acquire_owned().await else {
+            return;
+        };
+        let (tcp, address) = accept(listener).await;
+        // Its own thread is to poll it.
+        let Ok(tcp) = tcp.into_std() else { continue };
         let (context, routes, strangers) = (hub.clone(), routes.clone(), strangers.clone());
-        hub.tasks.spawn(async move {
+        let serving = async move {
             // Boxed, so that the task does not keep the handshake's room for its whole life.
             let Some(tls) = Box::pin(handshake(&context, tcp, address, permit)).await else {
                 return;
@@ -80,7 +91,7 @@ pub async fn serve(
                 .then(|| strangers.try_acquire())
                 .transpose()
             else {
-                context.load.over_limit.fetch_add(1, Relaxed);
+                context.counters.over_limit.fetch_add(1, Relaxed);
                 return;
             };
             let peer = Peer {
@@ -89,13 +100,16 @@ pub async fn serve(
                 streaming: false.into(),
                 stream_ended: Notify::new(),
             };
-            converse(&context, tls, Arc::new(peer), routes).await;
-        });
+            serve_connection(&context, tls, Arc::new(peer), routes).await;
+        };
+        hub.tasks.spawn_on(serving, thread);
     }
-    Ok(())
 }
 
-async fn routes(hub: &Arc<Context>) -> Result<Routes, tonic_reflection::server::Error> {
+async fn routes(
+    hub: &Arc<Services>,
+    registrar: Registrar,
+) -> Result<Routes, tonic_reflection::server::Error> {
     let (reporter, health) = tonic_health::server::health_reporter();
     reporter
         .set_serving::<FeedbackServiceServer<Feedback>>()
@@ -109,7 +123,7 @@ async fn routes(hub: &Arc<Context>) -> Result<Routes, tonic_reflection::server::
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     let feedback = FeedbackServiceServer::new(Feedback(hub.clone()));
-    let enrolment = EnrolmentServiceServer::new(Enrolment::new(hub.clone()));
+    let enrolment = EnrolmentServiceServer::new(Enrolment::new(hub.clone(), registrar));
     Ok(
         Routes::new(feedback.max_decoding_message_size(AGENT_MESSAGE_BYTES))
             .add_service(enrolment.max_decoding_message_size(ENROLMENT_MESSAGE_BYTES))
@@ -121,11 +135,12 @@ async fn routes(hub: &Arc<Context>) -> Result<Routes, tonic_reflection::server::
 }
 
 async fn handshake(
-    hub: &Context,
-    tcp: TcpStream,
+    hub: &Services,
+    tcp: std::net::TcpStream,
     address: SocketAddr,
     _permit: OwnedSemaphorePermit,
 ) -> Option<Box<TlsStream<TcpStream>>> {
+    let tcp = TcpStream::from_std(tcp).ok()?;
     let accepting = TlsAcceptor::from(hub.trust.keyring().tls.clone()).accept(tcp);
     let outcome = hub
         .stop
@@ -143,7 +158,12 @@ async fn handshake(
     None
 }
 
-async fn converse(hub: &Context, tls: Box<TlsStream<TcpStream>>, peer: Arc<Peer>, routes: Routes) {
+async fn serve_connection(
+    hub: &Services,
+    tls: Box<TlsStream<TcpStream>>,
+    peer: Arc<Peer>,
+    routes: Routes,
+) {
     let known = peer.clone();
     let service = routes.map_request(move |mut request: hyper::Request<Incoming>| {
         request.extensions_mut().insert(known.clone());
@@ -162,11 +182,13 @@ async fn converse(hub: &Context, tls: Box<TlsStream<TcpStream>>, peer: Arc<Peer>
             std::future::pending::<()>().await;
         }
     };
+    // Polling the hub's own token would take a lock that all connections share.
+    let stop = hub.stop.child_token();
     tokio::select! {
         _ = connection.as_mut() => return,
         () = unused => {}
         () = peer.stream_ended.notified() => {}
-        () = hub.stop.cancelled() => {}
+        () = stop.cancelled() => {}
     }
     connection.as_mut().graceful_shutdown();
     let _ = timeout(CLOSE_TIMEOUT, connection).await;

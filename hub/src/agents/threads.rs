@@ -1,31 +1,95 @@
-//! Threads for agents' connections alone. On a shared runtime the writer and the API would wait,
-//! at every statement, behind thousands of sessions that are ready to run.
+//! Threads for agents' connections alone, one for each core. On a shared runtime the writer and
+//! the API would wait behind thousands of sessions, and threads would wake each other for each message.
 
-use std::io;
+use std::{io, num::NonZero, thread, time::Duration};
 
-use tokio::runtime::{Builder, Runtime};
+use tokio::{
+    runtime::{Builder, Handle},
+    task::yield_now,
+    time::{Instant, sleep},
+};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
-pub struct Threads(Option<Runtime>);
+use crate::{
+    sync::lock,
+    writer::{ReadProgress, Writer},
+};
+
+/// A message passes a connection's task and a session's, and a full window takes a few rounds more.
+const ROUNDS_TO_READ_ALL: usize = 8;
+
+/// They end when this is dropped.
+pub struct Threads {
+    handles: Vec<Handle>,
+    _running: DropGuard,
+}
 
 impl Threads {
-    pub fn start() -> io::Result<Self> {
-        let mut builder = Builder::new_multi_thread();
-        let runtime = builder.thread_name("agents").enable_all().build()?;
-        Ok(Self(Some(runtime)))
+    pub fn start(writer: &Writer) -> io::Result<Self> {
+        let (stop, mut handles) = (CancellationToken::new(), Vec::new());
+        let running = stop.clone().drop_guard();
+        for _ in 0..thread::available_parallelism().map_or(1, NonZero::get) {
+            let (built, handle) = std::sync::mpsc::channel();
+            let stop = stop.clone();
+            let tracking = track_progress(writer.add_reader(), writer.renews_every() / 2);
+            let run = move || {
+                let runtime = Builder::new_current_thread().enable_all().build();
+                let runtime = match runtime {
+                    Ok(runtime) => runtime,
+                    Err(error) => return drop(built.send(Err(error))),
+                };
+                let _ = built.send(Ok(runtime.handle().clone()));
+                // As a task, it queues with the sessions. If it ends, the hub's lease runs out.
+                runtime.spawn(tracking);
+                runtime.block_on(stop.cancelled());
+            };
+            thread::Builder::new().name("agents".into()).spawn(run)?;
+            handles.push(handle.recv().map_err(io::Error::other)??);
+        }
+        Ok(Self {
+            handles,
+            _running: running,
+        })
     }
 
-    /// The tasks that `spawn` starts run here, and so do those that they start.
-    pub fn host(&self, spawn: impl FnOnce()) {
-        let _entered = self.0.as_ref().map(Runtime::enter);
-        spawn();
+    pub fn handles(&self) -> Vec<Handle> {
+        self.handles.clone()
     }
 }
 
-impl Drop for Threads {
-    fn drop(&mut self) {
-        // A plain drop blocks, which a task may not.
-        if let Some(runtime) = self.0.take() {
-            runtime.shutdown_background();
+/// A thread that is overloaded falls behind here as it does on its sockets.
+async fn track_progress(progress: ReadProgress, every: Duration) {
+    loop {
+        let began = Instant::now();
+        for _ in 0..ROUNDS_TO_READ_ALL {
+            yield_now().await;
+        }
+        *lock(&progress) = began;
+        sleep(every).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Mutex};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn progress_waits_for_the_tasks_that_were_ready_before_it() {
+        let start = Instant::now() - Duration::from_secs(1);
+        let progress = Arc::new(Mutex::new(start));
+        let seen = progress.clone();
+        tokio::spawn(track_progress(progress.clone(), Duration::ZERO));
+        let busy_session = tokio::spawn(async move {
+            for _ in 0..ROUNDS_TO_READ_ALL / 2 {
+                yield_now().await;
+            }
+            *lock(&seen)
+        });
+        assert_eq!(busy_session.await.unwrap(), start);
+        while *lock(&progress) == start {
+            yield_now().await;
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
-use tokio::{sync::watch, time::sleep};
+use tokio::{sync::watch, task::spawn_blocking, time::sleep};
 use vitals_common::{
     alerts::{ClusterSight, Ledger, Review, Survey, Trouble, review},
     api::Connection,
@@ -10,24 +10,23 @@ use vitals_common::{
     verdict::Health,
 };
 
+use super::Services;
 use crate::{
-    Context,
     mirror::{ClusterNow, Fleet},
     store::{
         Durability, StoreError,
-        alerts::{ALERTING, LedgerChanges},
+        alerts::{ALERTING, AlertChanges},
     },
 };
 
 /// The stored ledger, with the commit that last changed it.
 type Known = Option<(i64, Ledger)>;
 
-pub(super) async fn run(hub: &Context, rounds: &watch::Sender<i64>) {
-    let every =
-        (hub.config.alerts.after / 10).clamp(Duration::from_millis(200), Duration::from_secs(5));
+pub(super) async fn run(hub: &Services<'_>, rounds: &watch::Sender<i64>) {
+    let every = (hub.config.after / 10).clamp(Duration::from_millis(200), Duration::from_secs(5));
     let (mut known, mut failing) = (None, false);
     loop {
-        let lease = hub.writer.term().lease;
+        let lease = hub.writer.lease().id;
         let outcome = round(hub, lease, &mut known).await;
         match &outcome {
             Ok(true) => _ = rounds.send_replace(lease),
@@ -39,30 +38,34 @@ pub(super) async fn run(hub: &Context, rounds: &watch::Sender<i64>) {
     }
 }
 
-/// Whether this hub is on duty.
-async fn round(hub: &Context, lease: i64, known: &mut Known) -> Result<bool, StoreError> {
+/// Whether this hub is the leader.
+async fn round(hub: &Services<'_>, lease: i64, known: &mut Known) -> Result<bool, StoreError> {
     let mut tx = hub.store.write(Durability::Soft).await?;
-    let (on_duty, version) = (tx.claim(ALERTING, lease).await?, tx.head.alerts_seq);
+    let (leads, version) = (tx.lead(ALERTING, lease).await?, tx.head.alerts_seq);
     tx.commit().await?;
     let ledger = match known.take() {
-        _ if !on_duty => return Ok(false),
+        _ if !leads => return Ok(false),
         Some((seq, ledger)) if seq == version => ledger,
         _ => hub.store.read().await?.alert_ledger().await?,
     };
     hub.mirror.sync().await?;
-    let Review {
-        ledger: next,
-        notices,
-    } = {
-        let fleet = hub.mirror.read();
-        review(
-            &ledger,
-            &survey(&fleet),
-            millis(hub.config.alerts.after),
-            fleet.moment.now,
-        )
+    let (fleet, after) = (hub.mirror.read(), millis(hub.config.after));
+    // In a fleet-wide outage this takes long enough to hold up the API.
+    let reviewing = spawn_blocking(move || {
+        let next = review(&ledger, &survey(&fleet), after, fleet.moment.now);
+        AlertChanges::between(&ledger, &next.ledger).map(|changes| (next, changes))
+    });
+    let (
+        Review {
+            ledger: next,
+            notices,
+        },
+        changes,
+    ) = match reviewing.await {
+        Ok(reviewed) => reviewed?,
+        Err(failed) if failed.is_panic() => std::panic::resume_unwind(failed.into_panic()),
+        Err(_) => return Ok(false),
     };
-    let changes = LedgerChanges::between(&ledger, &next)?;
     if changes.is_empty() {
         *known = Some((version, next));
         return Ok(true);
@@ -75,13 +78,13 @@ async fn round(hub: &Context, lease: i64, known: &mut Known) -> Result<bool, Sto
     };
     let mut tx = hub.store.write(durability).await?;
     // This hub may have stood still since the review, while another took over.
-    if tx.head.alerts_seq != version || !tx.claim(ALERTING, lease).await? {
+    if tx.head.alerts_seq != version || !tx.lead(ALERTING, lease).await? {
         return Ok(false);
     }
     tx.save_alerts(changes).await?;
     let receivers: Vec<_> = hub
-        .alerting
         .receivers
+        .all
         .iter()
         .map(|receiver| receiver.key.as_str())
         .collect();
@@ -98,7 +101,7 @@ async fn round(hub: &Context, lease: i64, known: &mut Known) -> Result<bool, Sto
         tracing::info!(status = ?notice.status, summary = notice.summary, "alert");
     }
     if dropped > 0 {
-        hub.alerting.dropped.fetch_add(dropped, Relaxed);
+        hub.receivers.dropped.fetch_add(dropped, Relaxed);
         tracing::error!(
             dropped,
             "the outbox of alerts is full, so its oldest notices are lost"

@@ -9,11 +9,12 @@ use tokio::{
 };
 use vitals_common::alerts::Notice;
 
-use super::{Kind, Receiver, payload};
-use crate::{
-    Context,
-    store::{Durability, StoreError},
+use super::{
+    Services,
+    payload::{self, Kind},
+    receivers::Receiver,
 };
+use crate::store::{Durability, StoreError};
 
 const NOTICES_PER_REQUEST: usize = 100;
 const FIRST_RETRY: Duration = Duration::from_millis(500);
@@ -29,16 +30,20 @@ enum DeliveryError {
     Refused(StatusCode),
 }
 
-struct Courier<'a> {
-    hub: &'a Context,
+struct Sender<'a> {
+    hub: &'a Services<'a>,
     receiver: &'a Receiver,
     /// The last notice that was delivered, until it is out of the outbox.
     uncleared: Option<i64>,
     renew_at: Instant,
 }
 
-pub(super) async fn serve(hub: &Context, receiver: &Receiver, mut rounds: watch::Receiver<i64>) {
-    let mut courier = Courier {
+pub(super) async fn serve(
+    hub: &Services<'_>,
+    receiver: &Receiver,
+    mut rounds: watch::Receiver<i64>,
+) {
+    let mut sender = Sender {
         hub,
         receiver,
         uncleared: None,
@@ -47,7 +52,7 @@ pub(super) async fn serve(hub: &Context, receiver: &Receiver, mut rounds: watch:
     let mut pause = FIRST_RETRY;
     while rounds.changed().await.is_ok() {
         let lease = *rounds.borrow_and_update();
-        let Err(error) = courier.deliver(lease).await else {
+        let Err(error) = sender.deliver(lease).await else {
             pause = FIRST_RETRY;
             continue;
         };
@@ -58,7 +63,7 @@ pub(super) async fn serve(hub: &Context, receiver: &Receiver, mut rounds: watch:
     }
 }
 
-impl Courier<'_> {
+impl Sender<'_> {
     async fn deliver(&mut self, lease: i64) -> Result<(), DeliveryError> {
         let (store, key) = (&self.hub.store, &self.receiver.key);
         loop {
@@ -87,7 +92,6 @@ impl Courier<'_> {
             let every = self
                 .hub
                 .config
-                .alerts
                 .after
                 .clamp(Duration::from_secs(1), Duration::from_secs(60));
             self.renew_at = Instant::now() + every;
@@ -98,7 +102,7 @@ impl Courier<'_> {
     async fn send(&self, notices: &[Notice]) -> Result<(), DeliveryError> {
         let Self { hub, receiver, .. } = self;
         let (page, now) = (
-            hub.config.alerts.external_url.as_ref(),
+            hub.config.external_url.as_ref(),
             hub.mirror.read().moment.now,
         );
         let request = receiver.client.post(receiver.url.clone());
@@ -113,7 +117,7 @@ impl Courier<'_> {
             | StatusCode::PAYLOAD_TOO_LARGE
             | StatusCode::UNPROCESSABLE_ENTITY) => {
                 receiver.failures.fetch_add(1, Relaxed);
-                hub.alerting
+                hub.receivers
                     .dropped
                     .fetch_add(notices.len() as u64, Relaxed);
                 tracing::error!(receiver = receiver.name, %status, dropped = notices.len(), "alerts were refused");

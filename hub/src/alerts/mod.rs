@@ -1,109 +1,34 @@
-//! Raises and delivers alerts. Of several hubs, one is on duty. An alert's state and its notices
-//! are committed together, so a restart or a change of duty neither loses nor repeats one.
+//! Raises and delivers alerts. Of several hubs, one is the leader. An alert's state and its notices
+//! are committed together, so a restart or a change of leader neither loses nor repeats one.
 
 mod deciding;
 mod delivery;
 mod payload;
-
-use std::{sync::atomic::AtomicU64, time::Duration};
+mod receivers;
 
 use futures::future::join_all;
-use reqwest::{Client, Url, redirect};
 use tokio::sync::watch;
 
-use crate::{Context, digest::sha256_hex};
+pub use self::receivers::{AlertConfig, Receivers};
+use crate::{mirror::Mirror, store::Store, writer::Writer};
 
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Where alerts go. With no receiver, the hub raises none.
-#[derive(Clone)]
-pub struct AlertConfig {
-    pub alertmanagers: Vec<Url>,
-    pub webhooks: Vec<Url>,
-    /// How long a failure, or a recovery, must last to be told.
-    pub after: Duration,
-    /// Where people open the page.
-    pub external_url: Option<Url>,
-}
-
-pub struct Alerting {
-    pub receivers: Vec<Receiver>,
-    /// Notices that were given up: refused as malformed, or pushed out of a full outbox.
-    pub dropped: AtomicU64,
-}
-
-pub struct Receiver {
-    /// Such as `webhook 2`. Logs and metrics have this, since a URL may hold a secret.
-    pub name: String,
-    /// Names its part of the outbox.
-    pub key: String,
-    pub failures: AtomicU64,
-    kind: Kind,
-    url: Url,
-    client: Client,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Alertmanager,
-    Webhook,
-}
-
-impl Default for AlertConfig {
-    fn default() -> Self {
-        Self {
-            alertmanagers: Vec::new(),
-            webhooks: Vec::new(),
-            after: Duration::from_secs(60),
-            external_url: None,
-        }
-    }
-}
-
-impl Alerting {
-    pub fn new(config: &AlertConfig) -> reqwest::Result<Self> {
-        let mut receivers: Vec<Receiver> = Vec::new();
-        let kinds = [
-            (Kind::Alertmanager, "alertmanager", &config.alertmanagers),
-            (Kind::Webhook, "webhook", &config.webhooks),
-        ];
-        for (kind, word, urls) in kinds {
-            for (number, url) in (1..).zip(urls) {
-                let url = payload::endpoint(kind, url);
-                let key = sha256_hex(format!("{word} {url}").as_bytes());
-                // A redirected POST arrives as a GET, whose success would hide the loss.
-                let client = Client::builder()
-                    .redirect(redirect::Policy::none())
-                    .timeout(ANSWER_TIMEOUT)
-                    .build()?;
-                if receivers.iter().all(|receiver| receiver.key != key) {
-                    let name = format!("{word} {number}");
-                    receivers.push(Receiver {
-                        name,
-                        key,
-                        failures: AtomicU64::new(0),
-                        kind,
-                        url,
-                        client,
-                    });
-                }
-            }
-        }
-        Ok(Self {
-            receivers,
-            dropped: AtomicU64::new(0),
-        })
-    }
+/// What alerts need of the hub.
+pub struct Services<'a> {
+    pub store: &'a Store,
+    pub mirror: &'a Mirror,
+    pub writer: &'a Writer,
+    pub receivers: &'a Receivers,
+    pub config: &'a AlertConfig,
 }
 
 /// Never returns.
-pub async fn run(hub: &Context) {
-    if hub.alerting.receivers.is_empty() {
+pub async fn run(hub: &Services<'_>) {
+    if hub.receivers.all.is_empty() {
         return std::future::pending().await;
     }
-    // Carries this hub's lease after each round in which it was on duty.
+    // Carries this hub's lease after each round that it led.
     let rounds = watch::Sender::new(0);
-    let receivers = hub.alerting.receivers.iter();
+    let receivers = hub.receivers.all.iter();
     let delivering =
         join_all(receivers.map(|receiver| delivery::serve(hub, receiver, rounds.subscribe())));
     tokio::join!(deciding::run(hub, &rounds), delivering);

@@ -4,7 +4,11 @@ use reqwest::Url;
 use serde_json::{Value, json};
 use vitals_common::{Millis, alerts::Notice, timestamp};
 
-use super::Kind;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Alertmanager,
+    Webhook,
+}
 
 const ALERTMANAGER_PATH: &str = "/api/v2/alerts";
 /// Alertmanager ends an alert that is not renewed. A hub that is down must not pass for a recovery.

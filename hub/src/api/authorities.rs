@@ -11,14 +11,14 @@ use vitals_common::{
     timestamp,
 };
 
+use super::services::Services;
 use super::{
-    Hub,
     error::{ApiError, Result},
     guard::catch_up,
     query,
+    services::Hub,
 };
 use crate::{
-    Context,
     store::{Durability, Tx},
     trust::Authority,
 };
@@ -37,7 +37,10 @@ pub struct Retiring {
 #[utoipa::path(get, path = "/api/v1/ca", responses((status = OK, body = Page<AuthorityView>)))]
 pub async fn list_authorities(State(hub): Hub) -> Listed {
     catch_up(&hub).await?;
-    hub.trust.follow(&hub).await.map_err(ApiError::internal)?;
+    hub.trust
+        .follow(&hub.mirror)
+        .await
+        .map_err(ApiError::internal)?;
     let (keyring, fleet) = (hub.trust.keyring(), hub.mirror.read());
     let identities = || {
         fleet
@@ -68,7 +71,7 @@ pub async fn rotate(State(hub): Hub, by: Extension<Caller>) -> Listed {
     tx.add_authority(&Authority::generate().map_err(ApiError::internal)?)
         .await?;
     tx.commit().await?;
-    crate::audit(&by.name, "rotate", "CA");
+    crate::audit::record(&by.name, "rotate", "CA");
     list_authorities(State(hub)).await
 }
 
@@ -91,11 +94,11 @@ pub async fn retire(State(hub): Hub, by: Extension<Caller>, retiring: Query<Reti
     tx.retire_authorities().await?;
     tx.forget_join_tokens(i64::MAX).await?;
     tx.commit().await?;
-    crate::audit(&by.name, "retire", &format!("CA {}", old.hash));
+    crate::audit::record(&by.name, "retire", &format!("CA {}", old.hash));
     list_authorities(State(hub)).await
 }
 
-async fn begin(hub: &Context) -> Result<Tx> {
+async fn begin(hub: &Services) -> Result<Tx> {
     if hub.trust.supplied {
         return Err(ApiError::conflict(
             "the CA is supplied as files: rotate it by giving --ca-cert and --ca-key twice",

@@ -13,17 +13,17 @@ use tokio_util::io::ReaderStream;
 use vitals_common::api::Caller;
 
 use super::{
-    Hub,
     error::{ApiError, Result},
+    services::Hub,
 };
-use crate::BackupError;
+use crate::store::backup::BackupError;
 
 /// The whole store at one moment, for `vitals restore`. It holds the CA's key.
 #[utoipa::path(get, path = "/api/v1/backup", responses((status = OK, content_type = "application/jsonl", body = String)))]
 pub async fn get_backup(State(hub): Hub, by: Extension<Caller>) -> Result<impl IntoResponse> {
     // Through a file, so that a slow download does not hold a transaction open.
     let copying = async {
-        let mut file = tempfile::tempfile_in(&hub.config.data_dir)?;
+        let mut file = tempfile::tempfile_in(&hub.data_dir)?;
         hub.store.backup(&mut BufWriter::new(&mut file)).await?;
         let length = file.stream_position()?;
         file.rewind()?;
@@ -33,7 +33,7 @@ pub async fn get_backup(State(hub): Hub, by: Extension<Caller>) -> Result<impl I
         BackupError::Store(error) => error.into(),
         error => ApiError::internal(format!("cannot make the backup: {error}")),
     })?;
-    crate::audit(&by.name, "download", "backup");
+    crate::audit::record(&by.name, "download", "backup");
     let headers = [
         (CONTENT_TYPE, "application/jsonl".to_owned()),
         (CONTENT_LENGTH, length.to_string()),

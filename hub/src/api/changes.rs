@@ -11,13 +11,15 @@ use vitals_common::{
     definition::{self, Definition, Kind},
 };
 
+use super::services::Services;
 use super::{
-    Hub, definitions,
+    definitions,
     error::{ApiError, Result},
     guard::catch_up,
     query,
+    services::Hub,
 };
-use crate::{Context, store::definitions::ApplyOptions};
+use crate::store::definitions::ApplyOptions;
 
 type By = Extension<Caller>;
 
@@ -49,13 +51,8 @@ pub async fn apply(
         dry_run: applying.dry_run,
         prune: applying.prune,
     };
-    let applied = hub
-        .store
-        .apply(&parse(body).await?, Source::Api, options)
-        .await?;
-    if !options.dry_run {
-        hub.took_effect(&by.name, &applied);
-    }
+    let (definitions, by) = (parse(body).await?, (by.name.as_str(), Source::Api));
+    let applied = hub.definitions.apply(&definitions, by, options).await?;
     Ok(Json(query::whole(applied)))
 }
 
@@ -76,9 +73,7 @@ macro_rules! handlers {
         /// Deletes one definition. Deleting a Cluster also ends its stream and voids its key.
         #[utoipa::path(delete, path = $path, responses((status = OK, body = Applied)))]
         pub async fn $delete(State(hub): Hub, by: By, Path($name): Path<String>) -> Result<Json<Applied>> {
-            let deleted = hub.store.delete($kind, &$name, Source::Api).await?;
-            hub.took_effect(&by.name, std::slice::from_ref(&deleted));
-            Ok(Json(deleted))
+            Ok(Json(hub.definitions.delete($kind, &$name, (&by.name, Source::Api)).await?))
         }
     };
 }
@@ -110,7 +105,7 @@ handlers!(
     definitions::get_rule
 );
 
-async fn put(hub: &Context, by: &Caller, kind: Kind, name: &str, body: String) -> Result<()> {
+async fn put(hub: &Services, by: &Caller, kind: Kind, name: &str, body: String) -> Result<()> {
     let definitions = parse(body).await?;
     if !matches!(definitions.as_slice(), [only] if only.kind() == kind && only.metadata.name == name)
     {
@@ -119,11 +114,8 @@ async fn put(hub: &Context, by: &Caller, kind: Kind, name: &str, body: String) -
             kind.as_str()
         )));
     }
-    let applied = hub
-        .store
-        .apply(&definitions, Source::Api, ApplyOptions::default())
-        .await?;
-    hub.took_effect(&by.name, &applied);
+    let (by, options) = ((by.name.as_str(), Source::Api), ApplyOptions::default());
+    hub.definitions.apply(&definitions, by, options).await?;
     Ok(catch_up(hub).await?)
 }
 

@@ -16,9 +16,9 @@ use vitals_common::{
 use vitals_proto::feature;
 
 use super::{
-    Hub,
     error::{ApiError, Result},
     query::{self, Paging, Selecting},
+    services::Hub,
 };
 use crate::mirror::{Addon, ClusterNow, Defined, Tally};
 

@@ -5,11 +5,12 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{
     Extension,
+    body::Body,
     extract::{Query, State},
-    http::{HeaderMap, StatusCode},
-    response::sse::{Event, Sse},
+    http::{HeaderMap, StatusCode, header},
+    response::IntoResponse,
 };
-use futures::{Stream, StreamExt, stream};
+use futures::{StreamExt, stream};
 use serde::Deserialize;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, watch},
@@ -18,20 +19,23 @@ use tokio::{
 use utoipa::IntoParams;
 use vitals_common::{api::Transition, selector::Selector};
 
+use super::services::Services;
 use super::{
-    Hub,
     error::{ApiError, Result},
+    event_cache::{Event, EventCache},
     guard::{bearer, catch_up, holder},
     query::Selecting,
+    services::Hub,
 };
-use crate::Context;
 
 const READERS_AT_ONCE: usize = 500;
-const EVENTS_PER_READ: i64 = 256;
 const PING_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
-pub struct Places(Arc<Semaphore>);
+pub struct Streams {
+    places: Arc<Semaphore>,
+    cache: Arc<EventCache>,
+}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -43,7 +47,8 @@ pub struct Filter {
 }
 
 struct Reader {
-    hub: Arc<Context>,
+    hub: Arc<Services>,
+    cache: Arc<EventCache>,
     filter: Filter,
     selector: Selector,
     token: String,
@@ -53,9 +58,12 @@ struct Reader {
     _place: OwnedSemaphorePermit,
 }
 
-impl Default for Places {
+impl Default for Streams {
     fn default() -> Self {
-        Self(Arc::new(Semaphore::new(READERS_AT_ONCE)))
+        Self {
+            places: Arc::new(Semaphore::new(READERS_AT_ONCE)),
+            cache: Arc::default(),
+        }
     }
 }
 
@@ -68,18 +76,18 @@ impl Default for Places {
 )]
 pub async fn stream_events(
     State(hub): Hub,
-    Extension(places): Extension<Places>,
+    Extension(streams): Extension<Streams>,
     Query(filter): Query<Filter>,
     selecting: Query<Selecting>,
     headers: HeaderMap,
-) -> Result<Sse<impl Stream<Item = std::result::Result<Event, Infallible>>>> {
+) -> Result<impl IntoResponse> {
     let full = || {
         ApiError(
             StatusCode::TOO_MANY_REQUESTS,
             format!("a hub serves {READERS_AT_ONCE} event streams at most"),
         )
     };
-    let place = places.0.try_acquire_owned().map_err(|_| full())?;
+    let place = streams.places.try_acquire_owned().map_err(|_| full())?;
     let latest = hub.mirror.read().moment.head.last_event;
     let after = match headers.get("last-event-id").filter(|id| !id.is_empty()) {
         None => latest,
@@ -92,6 +100,7 @@ pub async fn stream_events(
     let (last_event, stopping) = (hub.mirror.events(), hub.stop.clone().cancelled_owned());
     let reader = Reader {
         hub,
+        cache: streams.cache,
         filter,
         selector: selecting.parse()?,
         token,
@@ -100,15 +109,20 @@ pub async fn stream_events(
         ping_at: Instant::now(),
         _place: place,
     };
-    let batches = stream::unfold(reader, async |mut reader| {
-        Some((stream::iter(reader.next().await?), reader))
+    let frames = stream::unfold(reader, async |mut reader| {
+        Some((reader.next().await?, reader))
     });
-    Ok(Sse::new(batches.flatten().map(Ok).take_until(stopping)))
+    let body = Body::from_stream(frames.map(Ok::<_, Infallible>).take_until(stopping));
+    let headers = [
+        (header::CONTENT_TYPE, "text/event-stream"),
+        (header::CACHE_CONTROL, "no-cache"),
+    ];
+    Ok((headers, body))
 }
 
 impl Reader {
     /// `None` ends the stream, which a client resumes: the store failed, or the token is revoked.
-    async fn next(&mut self) -> Option<Vec<Event>> {
+    async fn next(&mut self) -> Option<String> {
         let after = self.after;
         let news = timeout_at(self.ping_at, self.last_event.wait_for(|last| *last > after))
             .await
@@ -117,51 +131,29 @@ impl Reader {
         if !news || self.ping_at + PING_EVERY <= Instant::now() {
             catch_up(&self.hub).await.ok()?;
             self.ping_at = Instant::now() + PING_EVERY;
-            return Some(vec![Event::default().event("ping").data("{}")]);
+            return Some("event: ping\ndata: {}\n\n".to_owned());
         }
-        let mut conn = self.hub.store.read().await.ok()?;
-        let transitions = conn.events_after(after, EVENTS_PER_READ).await.ok()?;
-        // Ids have no holes but those that pruning makes.
-        let unbroken = transitions
-            .iter()
-            .zip(after.saturating_add(1)..i64::MAX)
-            .all(|(row, id)| row.id == id);
-        match transitions.last() {
-            Some(last) if unbroken => self.after = last.id,
-            _ => {
-                drop(conn);
-                catch_up(&self.hub).await.ok()?;
-                self.after = *self.last_event.borrow();
-                let reset = Event::default()
-                    .event("reset")
-                    .id(self.after.to_string())
-                    .data("{}");
-                return Some(vec![reset]);
-            }
-        }
-        let event = |row: &Transition| {
-            Event::default()
-                .event("transition")
-                .id(row.id.to_string())
-                .json_data(row)
-                .ok()
+        let latest = || *self.last_event.borrow();
+        let found = self.cache.after(after, &self.hub.store, latest).await;
+        let Some(events) = found.ok()? else {
+            catch_up(&self.hub).await.ok()?;
+            self.after = *self.last_event.borrow();
+            return Some(format!("event: reset\nid: {}\ndata: {{}}\n\n", self.after));
         };
+        self.after = events.last()?.id;
         let fleet = self.hub.mirror.read();
         // A cluster that is gone has no labels to rule it out.
-        let selected = |row: &Transition| {
-            let cluster = fleet.cluster(&row.cluster);
-            cluster.is_none_or(|cluster| self.selector.matches(cluster.labels))
+        let selected = |event: &Event| {
+            self.selector == Selector::default()
+                || (fleet.cluster(&event.cluster)).is_none_or(|c| self.selector.matches(c.labels))
         };
-        transitions
-            .iter()
-            .filter(|row| self.filter.keeps(row) && selected(row))
-            .map(event)
-            .collect()
+        let kept = (events.iter()).filter(|event| self.filter.keeps(event) && selected(event));
+        Some(kept.map(|event| event.frame.as_str()).collect())
     }
 }
 
 impl Filter {
-    fn keeps(&self, transition: &Transition) -> bool {
+    fn keeps(&self, transition: &Event) -> bool {
         let is = |wanted: &Option<String>, name: &str| {
             wanted.as_deref().is_none_or(|w| w.is_empty() || w == name)
         };

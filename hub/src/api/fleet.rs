@@ -19,9 +19,9 @@ use vitals_common::{
 };
 
 use super::{
-    Hub,
     error::Result,
     query::{self, Healths, Paging, Selecting},
+    services::Hub,
 };
 use crate::mirror::{Cell, ClusterNow};
 

@@ -15,8 +15,8 @@ use tokio::time::timeout;
 use vitals_common::api::{Caller, Role};
 
 use super::error::{ApiError, Result};
+use super::services::Services;
 use crate::{
-    Context,
     digest::sha256_hex,
     kubernetes::{Review, ReviewError},
     rate::{Limiter, Rate},
@@ -38,7 +38,7 @@ pub struct StoreAnswers(pub bool);
 
 #[derive(Clone)]
 pub struct Guard {
-    pub hub: Arc<Context>,
+    pub hub: Arc<Services>,
     pub limiter: Arc<Limiter<String>>,
     pub role: Role,
     pub needs_store: bool,
@@ -51,7 +51,7 @@ pub async fn admit(
     next: Next,
 ) -> Result<Response> {
     let hub = &guard.hub;
-    hub.load.requests.fetch_add(1, Relaxed);
+    hub.counters.requests.fetch_add(1, Relaxed);
     let token =
         bearer(request.headers()).ok_or_else(|| unauthorised("this route needs a bearer token"))?;
     let synced = catch_up(hub).await;
@@ -63,7 +63,7 @@ pub async fn admit(
     };
     let (caller, store_answers) = caller;
     if !guard.limiter.admits(caller.name.clone(), Instant::now()) {
-        hub.load.over_limit.fetch_add(1, Relaxed);
+        hub.counters.over_limit.fetch_add(1, Relaxed);
         let limit = format!(
             "more than {} requests a second with one token",
             RATE.per_second
@@ -79,7 +79,7 @@ pub async fn admit(
     Ok(next.run(request).await)
 }
 
-pub async fn catch_up(hub: &Context) -> std::result::Result<(), StoreError> {
+pub async fn catch_up(hub: &Services) -> std::result::Result<(), StoreError> {
     timeout(SYNC_TIMEOUT, hub.mirror.sync())
         .await
         .unwrap_or(Err(StoreError::Timeout))
@@ -95,7 +95,7 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
 }
 
 /// Who holds a token: one of the hub's own, or else the management cluster's.
-pub async fn holder(hub: &Context, token: &str) -> Result<Caller> {
+pub async fn holder(hub: &Services, token: &str) -> Result<Caller> {
     if let Some(caller) = own_holder(hub, token) {
         return Ok(caller);
     }
@@ -113,7 +113,7 @@ pub async fn holder(hub: &Context, token: &str) -> Result<Caller> {
     }
 }
 
-fn own_holder(hub: &Context, token: &str) -> Option<Caller> {
+fn own_holder(hub: &Services, token: &str) -> Option<Caller> {
     let fleet = hub.mirror.read();
     let known = fleet.tokens.get(&sha256_hex(token.as_bytes()))?;
     Some(Caller {

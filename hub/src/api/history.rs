@@ -1,18 +1,34 @@
 //! Looking back.
 
+use std::sync::Arc;
+
 use axum::{
-    Json,
+    Extension, Json,
     extract::{Path, Query, State},
+    http::StatusCode,
 };
 use serde::Deserialize;
+use tokio::sync::Semaphore;
 use utoipa::IntoParams;
 use vitals_common::{api::History, history::summarise, staleness::millis};
 
 use super::{
-    Hub,
     error::{ApiError, Result},
     query,
+    services::Hub,
 };
+
+/// Those that are not being read wait for a connection of the store's slow readers.
+const REQUESTS_AT_ONCE: usize = 64;
+
+#[derive(Clone)]
+pub struct Readers(Arc<Semaphore>);
+
+impl Default for Readers {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(REQUESTS_AT_ONCE)))
+    }
+}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -29,21 +45,24 @@ pub struct LookingBack {
 #[utoipa::path(get, path = "/api/v1/addons/{addon}/history", params(LookingBack), responses((status = OK, body = History)))]
 pub async fn get_history(
     State(hub): Hub,
+    Extension(readers): Extension<Readers>,
     Path(addon): Path<String>,
     asked: Query<LookingBack>,
 ) -> Result<Json<History>> {
     let since = humantime::parse_duration(asked.since.as_deref().unwrap_or("7d"));
     let since = since.map_err(|error| ApiError::bad_request(format!("since: {error}")))?;
     let cluster = asked.cluster.as_deref().filter(|name| !name.is_empty());
+    let _place = readers.0.try_acquire().map_err(|_| {
+        let limit = format!("a hub takes {REQUESTS_AT_ONCE} requests for history at once");
+        ApiError(StatusCode::TOO_MANY_REQUESTS, limit)
+    })?;
     let moment = hub.mirror.read().moment.clone();
     let from = moment.now.saturating_sub(millis(since)).max(0);
-    let mut window = hub
-        .store
-        .read()
-        .await?
-        .window(&addon, cluster, from)
-        .await?;
-    if window.transitions.is_empty() {
+    // Held until the rows are summed up, which bounds how many are in memory.
+    let mut conn = hub.store.read_slowly().await?;
+    let whole_from = from.max(moment.head.cut_at);
+    let mut window = conn.window(&addon, cluster, whole_from).await?;
+    if window.is_empty() {
         let fleet = hub.mirror.read();
         query::addon(&fleet, &addon)?;
         cluster
@@ -53,25 +72,15 @@ pub async fn get_history(
     if !moment.leases.values().any(|lease| lease.holds(moment.now)) {
         window.gaps.push((moment.head.renewed_at, moment.now));
     }
-    let to = window
-        .transitions
-        .iter()
-        .map(|row| row.at.as_millisecond())
-        .fold(moment.now, i64::max);
     let limit = query::limit(asked.limit);
-    let summarising = move || {
-        summarise(
-            &addon,
-            window.transitions,
-            &window.gaps,
-            window.from,
-            to,
-            limit,
-        )
-    };
-    Ok(Json(
-        tokio::task::spawn_blocking(summarising)
-            .await
-            .map_err(ApiError::internal)?,
-    ))
+    let summarising = tokio::task::spawn_blocking(move || {
+        let transitions = window.transitions()?;
+        let times = transitions.iter().map(|row| row.at.as_millisecond());
+        let to = times.fold(moment.now, i64::max);
+        Ok(Json(History {
+            cut: window.from > from,
+            ..summarise(&addon, transitions, &window.gaps, window.from, to, limit)
+        }))
+    });
+    summarising.await.map_err(ApiError::internal)?
 }

@@ -16,13 +16,13 @@ use vitals_common::{
 };
 
 use super::{
-    Hub,
     error::{ApiError, Result},
     query,
+    services::Hub,
 };
 use crate::{
     digest::{new_secret, sha256_hex},
-    store::{Durability, enrolment::JoinTokenRecord},
+    store::{Durability, join_tokens::JoinTokenRecord},
 };
 
 const DEFAULT_TTL: Duration = Duration::from_secs(24 * 3600);
@@ -57,9 +57,9 @@ pub async fn create_join_token(
         replace: asked.replace,
         created_seq: tx.seq,
     };
-    tx.save_join_token(&record).await?;
+    tx.save_join_tokens(std::slice::from_ref(&record)).await?;
     tx.commit().await?;
-    crate::audit(
+    crate::audit::record(
         &by.name,
         "create",
         &format!("join token {} for {}", record.id(), record.cluster),
@@ -83,7 +83,7 @@ pub async fn revoke_join_token(
     Path(id): Path<String>,
 ) -> Result<Json<JoinTokenView>> {
     let record = hub.store.revoke_join_token(&id).await?;
-    crate::audit(
+    crate::audit::record(
         &by.name,
         "revoke",
         &format!("join token {id} for {}", record.cluster),

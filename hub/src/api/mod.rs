@@ -5,39 +5,46 @@ mod authorities;
 mod backup;
 mod changes;
 mod definitions;
-pub mod error;
+mod error;
+mod event_cache;
 mod events;
 mod fleet;
 mod gate;
-pub mod guard;
+mod guard;
 mod history;
 mod join_tokens;
-mod patience;
+mod page;
 mod query;
+mod refresh;
+mod scrape;
 mod server;
+mod services;
 mod status;
 mod tokens;
 mod verdicts;
+mod write_timeout;
 
 use std::sync::Arc;
 
 use axum::{
     Extension, Router,
-    extract::{DefaultBodyLimit, State},
+    extract::DefaultBodyLimit,
     middleware::{from_fn_with_state, map_response},
 };
-pub use server::{Listener, serve};
 use utoipa_axum::{router::OpenApiRouter, routes};
 use vitals_common::{api::Role, limits::REQUEST_BYTES};
 
-use crate::{Context, rate::Limiter};
+pub use self::{server::Listener, services::Services};
+use crate::rate::Limiter;
 
-/// What each handler is given.
-pub type Hub = State<Arc<Context>>;
+/// Never returns.
+pub async fn serve(hub: &Arc<Services>, listener: Listener) {
+    server::serve(hub, listener, router(hub)).await
+}
 
-fn router(hub: &Arc<Context>) -> Router {
+fn router(hub: &Arc<Services>) -> Router {
     let limiter = Arc::new(Limiter::new(guard::RATE));
-    let guarded = |routes: OpenApiRouter<Arc<Context>>, role, needs_store| {
+    let guarded = |routes: OpenApiRouter<Arc<Services>>, role, needs_store| {
         let guard = guard::Guard {
             hub: hub.clone(),
             limiter: limiter.clone(),
@@ -47,13 +54,13 @@ fn router(hub: &Arc<Context>) -> Router {
         status::describe_access(routes, role).route_layer(from_fn_with_state(guard, guard::admit))
     };
     let open = OpenApiRouter::with_openapi(status::outline())
-        .routes(routes!(crate::web::page))
-        .routes(routes!(crate::web::static_file))
+        .routes(routes!(page::page))
+        .routes(routes!(page::static_file))
         .routes(routes!(status::alive))
         .routes(routes!(status::ready));
     let about_the_hub = OpenApiRouter::new()
         .routes(routes!(status::document))
-        .routes(routes!(crate::metrics::scrape));
+        .routes(routes!(scrape::scrape));
     let viewing = OpenApiRouter::new()
         .routes(routes!(definitions::list_addons))
         .routes(routes!(definitions::get_addon))
@@ -69,7 +76,7 @@ fn router(hub: &Arc<Context>) -> Router {
         .routes(routes!(verdicts::list_cluster_addons))
         .routes(routes!(history::get_history))
         .routes(routes!(events::stream_events))
-        .routes(routes!(gate::ask_refresh))
+        .routes(routes!(refresh::ask_refresh))
         .routes(routes!(gate::query_gate))
         .routes(routes!(tokens::whoami));
     let administering = OpenApiRouter::new()
@@ -95,7 +102,9 @@ fn router(hub: &Arc<Context>) -> Router {
         .split_for_parts();
     router
         .layer(Extension(Arc::new(document)))
-        .layer(Extension(events::Places::default()))
+        .layer(Extension(events::Streams::default()))
+        .layer(Extension(history::Readers::default()))
+        .layer(Extension(refresh::Refreshes::default()))
         .layer(DefaultBodyLimit::max(REQUEST_BYTES))
         .layer(map_response(error::reshape))
         .with_state(hub.clone())

@@ -28,8 +28,9 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::patience::Impatient;
-use crate::{Context, StartError};
+use super::services::Services;
+use super::write_timeout::WriteTimeout;
+use crate::{listener::accept, start_error::StartError};
 
 const CONNECTIONS_AT_ONCE: usize = 2048;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -108,16 +109,15 @@ fn server_config([chain, key]: &[Vec<u8>; 2]) -> Result<Arc<ServerConfig>, Box<d
     Ok(Arc::new(config))
 }
 
-pub async fn serve(hub: &Arc<Context>, mut listener: Listener) {
-    let router = super::router(hub);
+pub async fn serve(hub: &Arc<Services>, mut listener: Listener, router: Router) {
     let places = Arc::new(Semaphore::new(CONNECTIONS_AT_ONCE));
     loop {
-        let (tcp, _) = crate::accept(&listener.tcp).await;
+        let (tcp, _) = accept(&listener.tcp).await;
         let Ok(place) = places.clone().try_acquire_owned() else {
-            hub.load.over_limit.fetch_add(1, Relaxed);
+            hub.counters.over_limit.fetch_add(1, Relaxed);
             continue;
         };
-        let tcp = Impatient::new(tcp, WRITE_TIMEOUT);
+        let tcp = WriteTimeout::new(tcp, WRITE_TIMEOUT);
         let (context, router, tls) = (
             hub.clone(),
             router.clone(),
@@ -125,10 +125,10 @@ pub async fn serve(hub: &Arc<Context>, mut listener: Listener) {
         );
         hub.tasks.spawn(async move {
             match tls {
-                None => converse(&context, tcp, router).await,
+                None => serve_connection(&context, tcp, router).await,
                 Some(tls) => {
                     if let Ok(Ok(stream)) = timeout(HANDSHAKE_TIMEOUT, tls.accept(tcp)).await {
-                        converse(&context, stream, router).await;
+                        serve_connection(&context, stream, router).await;
                     }
                 }
             }
@@ -137,7 +137,11 @@ pub async fn serve(hub: &Arc<Context>, mut listener: Listener) {
     }
 }
 
-async fn converse(hub: &Context, stream: impl AsyncRead + AsyncWrite + Unpin, router: Router) {
+async fn serve_connection(
+    hub: &Services,
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    router: Router,
+) {
     let mut connection = pin!(
         http1::Builder::new()
             .timer(TokioTimer::new())

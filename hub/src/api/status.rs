@@ -13,12 +13,12 @@ use utoipa::{
 use utoipa_axum::router::OpenApiRouter;
 use vitals_common::api::{ErrorBody, Role, Transition};
 
+use super::services::Services;
 use super::{
-    Hub,
     error::{ApiError, Result},
     guard::catch_up,
+    services::Hub,
 };
-use crate::Context;
 
 const SCHEME: &str = "bearer";
 
@@ -44,9 +44,9 @@ pub fn outline() -> OpenApi {
 
 /// Notes on each operation the role that it needs, and the shape of its errors.
 pub fn describe_access(
-    mut routes: OpenApiRouter<Arc<Context>>,
+    mut routes: OpenApiRouter<Arc<Services>>,
     role: Role,
-) -> OpenApiRouter<Arc<Context>> {
+) -> OpenApiRouter<Arc<Services>> {
     let role = if role == Role::Admin {
         "admin"
     } else {
@@ -87,7 +87,7 @@ pub async fn alive() -> &'static str {
 #[utoipa::path(get, path = "/readyz", responses((status = OK, body = str), (status = SERVICE_UNAVAILABLE, body = ErrorBody)))]
 pub async fn ready(State(hub): Hub) -> Result<&'static str> {
     // Anyone may ask, so the answer gives no detail of the database.
-    if hub.writer.term().over.is_cancelled() || catch_up(&hub).await.is_err() {
+    if hub.writer.lease().given_up.is_cancelled() || catch_up(&hub).await.is_err() {
         return Err(ApiError(
             StatusCode::SERVICE_UNAVAILABLE,
             "the hub cannot use its database".to_owned(),

@@ -10,9 +10,9 @@ use vitals_common::{
 };
 
 use super::{
-    Hub,
     error::{ApiError, Result},
     query,
+    services::Hub,
 };
 use crate::digest::{new_secret, sha256_hex};
 
@@ -43,7 +43,7 @@ pub async fn create_token(
         .store
         .create_token(holder, &sha256_hex(token.as_bytes()))
         .await?;
-    crate::audit(
+    crate::audit::record(
         &by.name,
         "create",
         &format!("token {} ({:?})", view.name, view.role),
@@ -62,6 +62,6 @@ pub async fn revoke_token(
     Path(name): Path<String>,
 ) -> Result<Json<TokenView>> {
     let view = hub.store.revoke_token(&name).await?;
-    crate::audit(&by.name, "revoke", &format!("token {name}"));
+    crate::audit::record(&by.name, "revoke", &format!("token {name}"));
     Ok(Json(view))
 }

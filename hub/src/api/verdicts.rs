@@ -8,18 +8,15 @@ use axum::{
 use vitals_common::{
     api::Page,
     timestamp,
-    verdict::{Health, ResourceVerdict, Verdict},
+    verdict::{Condition, ConditionType, Health, ResourceVerdict, Status, Verdict},
 };
 
 use super::{
-    Hub,
     error::{ApiError, Result},
     query,
+    services::Hub,
 };
-use crate::{
-    mirror::{Cell, Fleet},
-    store::states::{StoredVerdict, unknown_conditions},
-};
+use crate::mirror::{Cell, ClusterNow};
 
 /// An addon's verdict on a cluster.
 #[utoipa::path(get, path = "/api/v1/addons/{addon}/clusters/{cluster}", responses((status = OK, body = Verdict)))]
@@ -27,9 +24,12 @@ pub async fn get_verdict(
     State(hub): Hub,
     Path((addon, cluster)): Path<(String, String)>,
 ) -> Result<Json<Verdict>> {
-    let stored = hub.verdicts(&[(&cluster, &addon)]).await?;
-    let stored = stored.into_values().next().unwrap_or_default();
-    Ok(Json(present(&hub.mirror.read(), &cluster, &addon, stored)?))
+    let fleet = hub.mirror.read();
+    let found = query::cluster(&fleet, &cluster)?;
+    let elsewhere = || format!("Addon {addon} does not apply to Cluster {cluster}");
+    let cell = found.cell(query::addon(&fleet, &addon)?);
+    let cell = cell.ok_or_else(|| ApiError(StatusCode::NOT_FOUND, elsewhere()))?;
+    Ok(Json(present(&addon, found, cell)))
 }
 
 /// The verdict of each addon on a cluster.
@@ -38,77 +38,56 @@ pub async fn list_cluster_addons(
     State(hub): Hub,
     Path(cluster): Path<String>,
 ) -> Result<Json<Page<Verdict>>> {
-    let addons: Vec<_> = {
-        let fleet = hub.mirror.read();
-        query::cluster(&fleet, &cluster)?
-            .cells()
-            .map(|(at, _)| fleet.catalog.addons[at].name.clone())
-            .collect()
-    };
-    let pairs: Vec<_> = addons
-        .iter()
-        .map(|addon| (cluster.as_str(), &**addon))
-        .collect();
-    let mut stored = hub.verdicts(&pairs).await?;
     let fleet = hub.mirror.read();
-    let verdicts = addons.iter().filter_map(|addon| {
-        let stored = stored
-            .remove(&(cluster.clone(), addon.to_string()))
-            .unwrap_or_default();
-        present(&fleet, &cluster, addon, stored).ok()
-    });
+    let cluster = query::cluster(&fleet, &cluster)?;
+    let verdicts = (cluster.cells())
+        .map(|(addon, cell)| present(&fleet.catalog.addons[addon].name, cluster, cell));
     Ok(Json(query::whole(verdicts.collect())))
 }
 
 /// The stored verdict, as far as it can still be believed.
-pub fn present(
-    fleet: &Fleet,
-    cluster: &str,
-    addon: &str,
-    stored: StoredVerdict,
-) -> Result<Verdict> {
-    let StoredVerdict {
-        state,
-        mut conditions,
-        resources,
-    } = stored;
-    let cell =
-        query::cluster(fleet, cluster)?.cell_with(query::addon(fleet, addon)?, state.as_ref());
-    let elsewhere = || format!("Addon {addon} does not apply to Cluster {cluster}");
-    let cell = cell.ok_or_else(|| ApiError(StatusCode::NOT_FOUND, elsewhere()))?;
+pub fn present(addon: &str, cluster: ClusterNow<'_>, cell: Cell<'_>) -> Verdict {
     let (reason, message, since) = (
         cell.reason.to_owned(),
         cell.message(),
         Some(timestamp(cell.since)),
     );
-    if cell.unseen {
-        conditions = unknown_conditions(&reason, &message);
-    }
-    let mut resources = merged(resources);
     let last_known = cell.last_known();
+    let believed = (cell.verdict).filter(|_| !cell.unseen && last_known.is_none());
+    let unknown = |r#type| Condition {
+        r#type,
+        status: Status::Unknown,
+        reason: reason.clone(),
+        message: message.clone(),
+    };
+    let conditions = Vec::from(match believed {
+        Some(verdict) => verdict.conditions(),
+        None => ConditionType::ALL.map(unknown),
+    });
+    let stored = cell.verdict.iter().flat_map(|verdict| &verdict.resources);
+    let mut resources = merged(stored.map(|resource| resource.to_verdict()).collect());
     for resource in &mut resources {
         resource.stale = cell.stale;
-        if cell.unseen || last_known.is_some() {
+        if believed.is_none() {
             (resource.health, resource.since, resource.pod) = (Health::Unknown, since, None);
             (resource.reason, resource.message) = (reason.clone(), message.clone());
             resource.conditions.clone_from(&conditions);
             resource.warnings.clear();
         }
     }
-    let (addon, cluster, Cell { health, stale, .. }) = (addon.to_owned(), cluster.to_owned(), cell);
-    Ok(Verdict {
-        addon,
-        cluster,
-        health,
+    Verdict {
+        addon: addon.to_owned(),
+        cluster: cluster.record.name.clone(),
+        health: cell.health,
         reason,
         message,
         since,
-        stale,
+        stale: cell.stale,
         last_known,
         conditions,
         warnings: cell.notes().warnings.clone(),
         resources,
-    })
+    }
 }
 
 /// Sorts resources, and makes one of each that several probes matched.

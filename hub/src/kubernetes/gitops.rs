@@ -13,17 +13,18 @@ use vitals_common::{
 };
 
 use super::{
+    Management,
     resources::{Resource, Resources},
     status::Status,
 };
 use crate::{
-    Context, lock,
-    mirror::Fleet,
-    mirror::Tally,
-    store::{ChangeError, Durability, StoreError, definitions::ApplyOptions},
+    definitions::Definitions,
+    mirror::{Fleet, Tally},
+    store::{ChangeError, StoreError, definitions::ApplyOptions},
+    sync::lock,
 };
 
-const DUTY: &str = "custom-resources";
+const TASK: &str = "custom-resources";
 /// As the audit log names it. No token's name has a space.
 const ACTOR: &str = "custom resource";
 const PASS_EVERY: Duration = Duration::from_secs(1);
@@ -47,12 +48,12 @@ enum Error {
 /// Why the store refused definitions that are valid in themselves, by name.
 type Refusals = HashMap<String, String>;
 
-pub async fn follow(hub: &Context) {
-    let Some(client) = &hub.kubernetes.definitions else {
+pub async fn follow(management: &Management, hub: &Definitions) {
+    let Some(client) = &management.definitions else {
         return std::future::pending().await;
     };
     loop {
-        if has_duty(hub).await.unwrap_or(false) {
+        if hub.writer.leads(TASK).await.unwrap_or(false) {
             tracing::info!("taking definitions from custom resources");
             // Listed anew, so that a hub that takes over cannot put back what it saw long ago.
             let kinds = [Kind::HealthRule, Kind::Addon, Kind::Cluster].into_iter();
@@ -60,23 +61,16 @@ pub async fn follow(hub: &Context) {
                 kinds.map(|kind| Resources::watch(client, kind)).unzip();
             tokio::select! {
                 _ = join_all(watches) => {}
-                () = reconcile_while_on_duty(hub, &all) => {}
+                () = reconcile_while_leading(hub, &all) => {}
             }
         }
         sleep(PASS_EVERY).await;
     }
 }
 
-async fn has_duty(hub: &Context) -> Result<bool, StoreError> {
-    let mut tx = hub.store.write(Durability::Soft).await?;
-    let claimed = tx.claim(DUTY, hub.writer.term().lease).await?;
-    tx.commit().await?;
-    Ok(claimed)
-}
-
-async fn reconcile_while_on_duty(hub: &Context, all: &[Resources]) {
+async fn reconcile_while_leading(hub: &Definitions, all: &[Resources]) {
     let mut failing = false;
-    while has_duty(hub).await.unwrap_or(false) {
+    while hub.writer.leads(TASK).await.unwrap_or(false) {
         let mut failure = None;
         for resources in all {
             failure = reconcile(hub, resources).await.err().or(failure);
@@ -89,7 +83,7 @@ async fn reconcile_while_on_duty(hub: &Context, all: &[Resources]) {
     }
 }
 
-async fn reconcile(hub: &Context, resources: &Resources) -> Result<(), Error> {
+async fn reconcile(hub: &Definitions, resources: &Resources) -> Result<(), Error> {
     hub.mirror.sync().await?;
     let refusals = store_changes(hub, resources).await?;
     let deleted = delete_orphans(hub, resources).await;
@@ -99,7 +93,7 @@ async fn reconcile(hub: &Context, resources: &Resources) -> Result<(), Error> {
 }
 
 /// One that is not valid is passed over, so its last good definition stays in force.
-async fn store_changes(hub: &Context, resources: &Resources) -> Result<Refusals, Error> {
+async fn store_changes(hub: &Definitions, resources: &Resources) -> Result<Refusals, Error> {
     let changed: Vec<_> = {
         let (known, fleet) = (resources.listed(), hub.mirror.read());
         let valid =
@@ -114,12 +108,11 @@ async fn store_changes(hub: &Context, resources: &Resources) -> Result<Refusals,
     let mut batches = Vec::from_iter((!changed.is_empty()).then_some(changed.as_slice()));
     while let Some(batch) = batches.pop() {
         match (
-            hub.store
-                .apply(batch, Source::Crd, ApplyOptions::default())
+            hub.apply(batch, (ACTOR, Source::Crd), ApplyOptions::default())
                 .await,
             batch,
         ) {
-            (Ok(applied), _) => hub.took_effect(ACTOR, &applied),
+            (Ok(_), _) => {}
             (Err(ChangeError::Refused(why)), [only]) => {
                 drop(refusals.insert(only.metadata.name.clone(), why))
             }
@@ -152,7 +145,7 @@ fn in_force(fleet: &Fleet, definition: &Definition) -> bool {
 }
 
 /// Deletes the definitions whose custom resources are gone.
-async fn delete_orphans(hub: &Context, resources: &Resources) -> Result<(), Error> {
+async fn delete_orphans(hub: &Definitions, resources: &Resources) -> Result<(), Error> {
     let mut orphans = from_custom_resources(&hub.mirror.read(), resources.kind);
     match resources.listed() {
         Some(known) => {
@@ -166,8 +159,8 @@ async fn delete_orphans(hub: &Context, resources: &Resources) -> Result<(), Erro
             .await??
             .is_none()
         {
-            let deleted = hub.store.delete(resources.kind, name, Source::Crd).await?;
-            hub.took_effect(ACTOR, &[deleted]);
+            hub.delete(resources.kind, name, (ACTOR, Source::Crd))
+                .await?;
         }
     }
     Ok(())
@@ -199,7 +192,7 @@ fn from_custom_resources(fleet: &Fleet, kind: Kind) -> Vec<String> {
 }
 
 async fn write_statuses(
-    hub: &Context,
+    hub: &Definitions,
     resources: &Resources,
     refusals: &Refusals,
 ) -> Result<(), Error> {
@@ -227,7 +220,7 @@ async fn write_statuses(
 }
 
 fn statuses_due(
-    hub: &Context,
+    hub: &Definitions,
     resources: &Resources,
     refusals: &Refusals,
 ) -> Vec<(Arc<Resource>, Status)> {

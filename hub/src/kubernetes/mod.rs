@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use kube::config::Kubeconfig;
 
-use crate::{Config, StartError};
+use crate::{config::Config, start_error::StartError};
 
 pub use crds::custom_resource_definitions;
 pub(crate) use gitops::follow;

@@ -16,8 +16,8 @@ use vitals_common::api::{Caller, Role};
 use super::GROUP;
 use crate::{
     digest::sha256_hex,
-    lock,
     rate::{Limiter, Rate},
+    sync::lock,
 };
 
 /// RBAC grants verbs on it. No such object exists.

@@ -1,59 +1,52 @@
 //! `/metrics`, worked out at each scrape. No series is kept, so none outlives what it describes.
 
 mod fleet;
-mod load;
+mod hub;
 mod series;
-
-use axum::{
-    Extension,
-    extract::State,
-    http::{StatusCode, header},
-    response::IntoResponse,
-};
 
 use self::series::Scrape;
 use crate::{
-    Context,
-    api::{
-        Hub,
-        error::{ApiError, Result},
-        guard::StoreAnswers,
-    },
-    store::StoreError,
+    alerts::Receivers,
+    counters::Counters,
+    mirror::Mirror,
+    store::{Store, StoreError},
+    trust::Trust,
+    writer::Writer,
 };
 
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// What metrics are read from.
+pub struct Sources<'a> {
+    pub store: &'a Store,
+    pub mirror: &'a Mirror,
+    pub writer: &'a Writer,
+    pub trust: &'a Trust,
+    pub receivers: &'a Receivers,
+    pub counters: &'a Counters,
+}
 
-/// The fleet and this hub's load, for Prometheus. While the store fails, the load alone.
-#[utoipa::path(get, path = "/metrics", responses((status = OK, body = str, content_type = "application/openmetrics-text")))]
-pub async fn scrape(
-    State(hub): Hub,
-    Extension(StoreAnswers(synced)): Extension<StoreAnswers>,
-) -> Result<impl IntoResponse> {
+/// In the OpenMetrics format. Unless the mirror is `synced`, the fleet is left out.
+pub async fn scrape(sources: &Sources<'_>, synced: bool) -> Result<String, std::fmt::Error> {
     let mut scrape = Scrape::default();
-    let store_answers = synced && alerts(&hub, &mut scrape).await.is_ok();
+    let store_answers = synced && alerts(sources, &mut scrape).await.is_ok();
     if store_answers {
-        fleet::describe(&hub.mirror.read(), &mut scrape);
+        fleet::describe(&sources.mirror.read(), &mut scrape);
     }
-    let store_up = store_answers && !hub.writer.term().over.is_cancelled();
+    let store_up = store_answers && !sources.writer.lease().given_up.is_cancelled();
     scrape
         .gauge(
             "hub_store_up",
             "Whether this hub can read and write its database",
         )
         .is(u8::from(store_up));
-    load::describe(&hub, &mut scrape);
-    let text = scrape
-        .encode()
-        .map_err(|error| ApiError(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
-    Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], text))
+    hub::describe(sources, &mut scrape);
+    scrape.encode()
 }
 
-async fn alerts(hub: &Context, scrape: &mut Scrape) -> std::result::Result<(), StoreError> {
-    if hub.alerting.receivers.is_empty() {
+async fn alerts(sources: &Sources<'_>, scrape: &mut Scrape) -> Result<(), StoreError> {
+    if sources.receivers.all.is_empty() {
         return Ok(());
     }
-    let mut conn = hub.store.read().await?;
+    let mut conn = sources.store.read().await?;
     let firing = conn.count_firing_alerts().await?;
     scrape
         .gauge("alerts_firing", "Alerts that fire")
@@ -62,7 +55,7 @@ async fn alerts(hub: &Context, scrape: &mut Scrape) -> std::result::Result<(), S
         "alerts_waiting",
         "Notices that a receiver has still to take",
     );
-    for receiver in &hub.alerting.receivers {
+    for receiver in &sources.receivers.all {
         let count = conn.count_outbox(&receiver.key).await?;
         waiting.add([("receiver", &receiver.name)], count as f64);
     }

@@ -6,6 +6,7 @@ use std::{
     sync::{Arc, Mutex, Weak},
 };
 
+use serde::{Serialize, de::DeserializeOwned};
 use vitals_common::{
     Millis,
     api::Source,
@@ -21,10 +22,10 @@ use vitals_proto::{
     v1::{KindFields, ProbeField, ProbeSet},
 };
 
-use crate::{digest::Digest, lock, store::definitions::DefinitionRecord};
+use crate::{digest::Digest, intern::Interned, store::definitions::DefinitionRecord, sync::lock};
 
 pub struct Defined<S> {
-    pub name: Arc<str>,
+    pub name: Interned<str>,
     pub metadata: Metadata,
     pub spec: S,
     pub source: Source,
@@ -59,7 +60,7 @@ pub struct Plan {
 }
 
 pub struct PlannedAddon {
-    pub name: Arc<str>,
+    pub name: Interned<str>,
     pub digest: u64,
     pub timing: Timing,
     pub fields: Range<usize>,
@@ -73,16 +74,18 @@ pub struct PlannedField {
     pub lacking: Option<&'static str>,
 }
 
-impl<S: serde::de::DeserializeOwned> Defined<S> {
-    fn read(record: DefinitionRecord) -> serde_json::Result<Self> {
+impl<S: Clone + Serialize + DeserializeOwned> Defined<S> {
+    /// `judged_by` leaves out of a spec what alters no verdict.
+    fn read(record: DefinitionRecord, judged_by: fn(S) -> S) -> serde_json::Result<Self> {
+        let spec: S = serde_json::from_str(record.spec.get())?;
         Ok(Self {
             name: record.metadata.name.as_str().into(),
-            spec: serde_json::from_str(record.spec.get())?,
             source: record.source,
             changed_at: record.changed_at,
             digest: Digest::EMPTY
                 .with(record.created_seq.to_le_bytes())
-                .with(record.spec.get()),
+                .with(serde_json::to_vec(&judged_by(spec.clone()))?),
+            spec,
             metadata: record.metadata,
         })
     }
@@ -103,14 +106,13 @@ impl Addon {
     }
 }
 
-impl Default for Catalog {
-    fn default() -> Self {
-        Self {
-            addons: vec![],
-            health_rules: vec![],
-            rules: Arc::new(Rules::new([])),
-            plans: Mutex::default(),
-        }
+/// Who is paged and what they read concern no agent. Nor does the selector, where it still matches.
+fn judged_part(spec: AddonSpec) -> AddonSpec {
+    AddonSpec {
+        owner: None,
+        runbook: None,
+        clusters: None,
+        ..spec
     }
 }
 
@@ -120,8 +122,8 @@ impl Catalog {
         let (mut addons, mut health_rules) = (Vec::new(), Vec::new());
         for record in records {
             match record.kind {
-                Kind::Addon => addons.push(Addon::read(record)?),
-                _ => health_rules.push(Defined::<HealthRuleSpec>::read(record)?),
+                Kind::Addon => addons.push(Addon::read(record, judged_part)?),
+                _ => health_rules.push(Defined::<HealthRuleSpec>::read(record, |rule| rule)?),
             }
         }
         for addon in &mut addons {

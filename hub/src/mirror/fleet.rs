@@ -1,55 +1,43 @@
-//! The fleet as of the mirror's last look at the store, with staleness worked out.
+//! The fleet at one moment, with staleness worked out.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use vitals_common::{
     Millis,
     api::{Connection, Counts, TokenView},
-    definition::CLUSTER_LABEL,
     judge::Notes,
     selector::{Labels, Selector},
     staleness,
     verdict::{Health, LastKnown, Status},
 };
 
-use super::Catalog;
-use crate::store::{
-    batch::unheard_message,
-    clusters::ClusterRecord,
-    leases::Moment,
-    states::{CLUSTER_UNREACHABLE, State},
+use super::{
+    catalog::Catalog,
+    clusters::{Cluster, Clusters},
+};
+use crate::{
+    cluster::{
+        AddonVerdict, CLUSTER_UNREACHABLE, ClusterRecord, Refresh, State, Verdicts, unheard_message,
+    },
+    intern::Interned,
+    store::leases::Moment,
 };
 
 pub const NEVER_REPORTED: &str = "NeverReported";
 
-#[derive(Default)]
+#[derive(Clone)]
 pub struct Fleet {
     pub moment: Moment,
     pub catalog: Arc<Catalog>,
     /// Operators' tokens, by hash.
-    pub tokens: HashMap<String, TokenView>,
+    pub tokens: Arc<HashMap<String, TokenView>>,
+    /// The last commits that were taken in of each part. They may be ahead of `moment`.
+    pub log_seq: i64,
+    pub records_seq: i64,
+    pub definitions_seq: i64,
+    pub(super) trust_seq: i64,
     pub(super) default_grace: Duration,
-    pub(super) clusters: BTreeMap<String, Cluster>,
-}
-
-pub(super) struct Cluster {
-    pub record: ClusterRecord,
-    pub labels: Labels,
-    /// One for each addon of the catalog.
-    pub slots: Vec<Slot>,
-    /// States of addons that the catalog does not have.
-    pub strays: Vec<(Arc<str>, State)>,
-}
-
-#[derive(Default)]
-pub(super) struct Slot {
-    /// The digest that a current state has. `None` if the addon does not apply.
-    pub wanted: Option<u64>,
-    pub state: Option<State>,
+    pub(super) clusters: Clusters,
 }
 
 /// A cluster at the fleet's moment.
@@ -80,6 +68,7 @@ pub struct Cell<'a> {
     pub images: &'a [String],
     /// The stored state is not shown, since there is none or the cluster is lost.
     pub unseen: bool,
+    pub verdict: Option<&'a AddonVerdict>,
     state: Option<&'a State>,
     record: &'a ClusterRecord,
     last_heard: Millis,
@@ -114,7 +103,7 @@ impl Tally {
 impl Fleet {
     /// By name.
     pub fn clusters(&self) -> impl Iterator<Item = ClusterNow<'_>> {
-        self.clusters.values().map(|cluster| self.now(cluster))
+        self.clusters.iter().map(|cluster| self.now(cluster))
     }
 
     pub fn selected<'a>(&'a self, selector: &Selector) -> impl Iterator<Item = ClusterNow<'a>> {
@@ -146,7 +135,7 @@ impl Fleet {
     }
 
     fn now<'a>(&'a self, cluster: &'a Cluster) -> ClusterNow<'a> {
-        let (record, moment) = (&cluster.record, &self.moment);
+        let (record, moment) = (&*cluster.record, &self.moment);
         let grace = record.spec.grace.map_or(self.default_grace, |span| span.0);
         let (connection, since) = staleness::connection(
             (record.link, record.link_since),
@@ -169,17 +158,9 @@ impl Fleet {
 impl<'a> ClusterNow<'a> {
     /// The catalog's addon at `addon`, if it applies here.
     pub fn cell(self, addon: usize) -> Option<Cell<'a>> {
-        self.cell_with(addon, self.cluster.slots.get(addon)?.state.as_ref())
-    }
-
-    /// Each addon that applies here, with its position in the catalog.
-    pub fn cells(self) -> impl Iterator<Item = (usize, Cell<'a>)> {
-        (0..self.cluster.slots.len()).filter_map(move |addon| Some((addon, self.cell(addon)?)))
-    }
-
-    /// As `cell`, for a state that was read from the store.
-    pub fn cell_with(self, addon: usize, state: Option<&'a State>) -> Option<Cell<'a>> {
         let wanted = self.cluster.slots.get(addon)?.wanted?;
+        let verdict = self.cluster.verdict(addon);
+        let state = verdict.and_then(|verdict| verdict.state.as_ref());
         let lost = self.connection == Connection::Disconnected;
         let since = match state {
             Some(state) if state.last_known.is_some() => state.since,
@@ -204,6 +185,7 @@ impl<'a> ClusterNow<'a> {
             statuses_since: [since; 3],
             images: state.map_or(&[], |state| &state.images),
             unseen: true,
+            verdict,
             state,
             record: self.record,
             last_heard: self.since,
@@ -215,6 +197,11 @@ impl<'a> ClusterNow<'a> {
             (cell.statuses, cell.statuses_since) = (state.statuses, state.statuses_since);
         }
         Some(cell)
+    }
+
+    /// Each addon that applies here, with its position in the catalog.
+    pub fn cells(self) -> impl Iterator<Item = (usize, Cell<'a>)> {
+        (0..self.cluster.slots.len()).filter_map(move |addon| Some((addon, self.cell(addon)?)))
     }
 
     /// Its addons by health.
@@ -246,15 +233,24 @@ impl<'a> ClusterNow<'a> {
         }
     }
 
-    /// Addons that have a state here and no longer apply.
-    pub fn leftovers(self) -> Vec<Arc<str>> {
-        let slots = self.cluster.slots.iter().zip(&self.fleet.catalog.addons);
-        let unwanted = slots.filter(|(slot, _)| slot.wanted.is_none() && slot.state.is_some());
-        let strays = self.cluster.strays.iter().map(|(name, _)| name.clone());
-        unwanted
-            .map(|(_, addon)| addon.name.clone())
-            .chain(strays)
-            .collect()
+    /// What is stored, whether or not it can still be believed.
+    pub fn verdicts(self) -> &'a Verdicts {
+        &self.cluster.verdicts
+    }
+
+    /// Whether the log changed its verdicts after the commit `seq`.
+    pub fn logged_after(self, seq: i64) -> bool {
+        self.cluster.logged_seq > seq
+    }
+
+    /// Addons that have a verdict here and no longer apply.
+    pub fn leftovers(self) -> Vec<Interned<str>> {
+        let applies = |addon: &str| {
+            let position = self.fleet.catalog.position(addon);
+            position.is_some_and(|at| self.cluster.slots[at].wanted.is_some())
+        };
+        let addons = self.verdicts().all().iter().map(|verdict| &verdict.addon);
+        addons.filter(|addon| !applies(addon)).cloned().collect()
     }
 }
 
@@ -262,6 +258,10 @@ impl<'a> Cell<'a> {
     /// It shows a health that may no longer hold.
     pub fn stands_stale(&self) -> bool {
         self.stale && self.health != Health::Unknown
+    }
+
+    pub fn refresh(&self) -> Refresh {
+        (self.verdict.map(|verdict| verdict.refresh)).unwrap_or_default()
     }
 
     /// The stored state, if that is what is shown.
@@ -310,58 +310,5 @@ impl<'a> Cell<'a> {
             .as_deref()
             .cloned()
             .or_else(|| self.unseen.then(hidden))
-    }
-}
-
-impl Cluster {
-    pub fn new(record: ClusterRecord, catalog: &Catalog) -> Self {
-        let slots = catalog.addons.iter().map(|_| Slot::default()).collect();
-        let mut cluster = Self {
-            record,
-            labels: Labels::new(),
-            slots,
-            strays: Vec::new(),
-        };
-        cluster.select(catalog);
-        cluster
-    }
-
-    pub fn update(&mut self, record: ClusterRecord, catalog: &Catalog) {
-        let relabelled = record.labels != self.record.labels;
-        self.record = record;
-        if relabelled {
-            self.select(catalog);
-        }
-    }
-
-    /// Moves the states from the slots of the catalog `before` to those of `after`.
-    pub fn realign(&mut self, before: &Catalog, after: &Catalog) {
-        let fresh = after.addons.iter().map(|_| Slot::default()).collect();
-        let slots = std::mem::replace(&mut self.slots, fresh)
-            .into_iter()
-            .zip(&before.addons);
-        let states = slots.filter_map(|(slot, addon)| Some((addon.name.clone(), slot.state?)));
-        for (addon, state) in states.chain(std::mem::take(&mut self.strays)) {
-            self.set_state(&addon, Some(state), after);
-        }
-        self.select(after);
-    }
-
-    pub fn set_state(&mut self, addon: &str, state: Option<State>, catalog: &Catalog) {
-        if let Some(position) = catalog.position(addon) {
-            self.slots[position].state = state;
-        } else {
-            self.strays.retain(|(name, _)| &**name != addon);
-            self.strays.extend(state.map(|state| (addon.into(), state)));
-        }
-    }
-
-    fn select(&mut self, catalog: &Catalog) {
-        self.labels.clone_from(&self.record.labels);
-        self.labels
-            .insert(CLUSTER_LABEL.to_owned(), self.record.name.clone());
-        for (slot, addon) in self.slots.iter_mut().zip(&catalog.addons) {
-            slot.wanted = addon.digest_for(&self.labels);
-        }
     }
 }

@@ -1,69 +1,63 @@
-//! A hub's copy of the fleet's small state: definitions, clusters and verdicts without their
-//! resources. It catches up with the store before each answer, by reading only what later commits
-//! changed, so any hub answers for any cluster and a fleet-wide count needs no query.
+//! A hub's copy of the fleet: definitions, clusters and verdicts. This hub's writer feeds it
+//! directly, and before each answer it reads what others added to the store's log.
+//! So any hub answers for any cluster, and no verdict needs a query.
 
 mod catalog;
+mod clusters;
 mod fleet;
+mod load;
+mod subscriptions;
 
 use std::{
-    collections::HashSet,
     sync::{
-        Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard,
+        Arc, Mutex,
         atomic::{AtomicU64, Ordering},
     },
     time::Duration,
 };
 
-use tokio::sync::{Mutex, watch};
+use tokio::sync::watch;
 
 pub use self::{
     catalog::{Addon, Catalog, Defined, Plan},
     fleet::{Cell, ClusterNow, Fleet, Tally},
+    subscriptions::Subscriptions,
 };
-use vitals_common::judge::Notes;
-
 use crate::{
-    agents::Sessions,
-    intern::Interner,
-    store::{Conn, Store, StoreError, leases::Moment, states::ChangedState},
+    store::{Commit, Conn, Store, StoreError, Tx, leases::Moment, log::LogRow},
+    sync::lock,
 };
 
-const STATES_PER_READ: i64 = 2_000;
-
+/// Syncs and the writer may update it at once: each update is made only if it moves the fleet on.
 pub struct Mirror {
     store: Store,
-    sessions: Arc<Sessions>,
-    fleet: RwLock<Fleet>,
-    looks_begun: AtomicU64,
-    /// Held through a look at the store: the number of the last one, and whether it worked.
-    last_look: Mutex<(u64, bool)>,
+    fleet: Mutex<Arc<Fleet>>,
+    pub subscriptions: Subscriptions,
+    syncs_begun: AtomicU64,
+    /// Held through a sync: the number of the last one, and whether it worked.
+    last_sync: tokio::sync::Mutex<(u64, bool)>,
     last_event: watch::Sender<i64>,
-    texts: Interner<str>,
-    images: Interner<Vec<String>>,
-    notes: Interner<Notes>,
 }
 
+/// The log no longer reaches back to where the mirror stands, so only a full load helps.
+pub struct LeftBehind;
+
 impl Mirror {
-    pub fn new(store: Store, sessions: Arc<Sessions>, default_grace: Duration) -> Self {
-        Self {
+    pub async fn load(store: Store, default_grace: Duration) -> Result<Self, StoreError> {
+        let fleet = load::load(&store, default_grace).await?;
+        Ok(Self {
             store,
-            sessions,
-            fleet: RwLock::new(Fleet {
-                default_grace,
-                ..Fleet::default()
-            }),
-            looks_begun: AtomicU64::new(0),
-            last_look: Mutex::new((0, false)),
-            last_event: watch::Sender::new(0),
-            texts: Interner::default(),
-            images: Interner::default(),
-            notes: Interner::default(),
-        }
+            last_event: watch::Sender::new(fleet.moment.head.last_event),
+            fleet: Mutex::new(Arc::new(fleet)),
+            subscriptions: Subscriptions::default(),
+            syncs_begun: AtomicU64::new(0),
+            last_sync: tokio::sync::Mutex::new((0, false)),
+        })
     }
 
-    /// The fleet as of the last `sync`.
-    pub fn read(&self) -> RwLockReadGuard<'_, Fleet> {
-        self.fleet.read().unwrap_or_else(PoisonError::into_inner)
+    /// The fleet as of the last update. It does not change, and holding it delays nobody.
+    pub fn read(&self) -> Arc<Fleet> {
+        lock(&self.fleet).clone()
     }
 
     /// Follows the id of the fleet's last event.
@@ -71,137 +65,142 @@ impl Mirror {
         self.last_event.subscribe()
     }
 
-    /// Takes in all that was committed before this call. Callers that wait together share a look.
+    /// Takes in all that was committed before this call. Callers that wait together share a sync.
     pub async fn sync(&self) -> Result<(), StoreError> {
-        let begun_before = self.looks_begun.load(Ordering::SeqCst);
-        let mut last_look = self.last_look.lock().await;
-        if let (number, worked) = *last_look
+        let begun_before = self.syncs_begun.load(Ordering::SeqCst);
+        let mut last_sync = self.last_sync.lock().await;
+        if let (number, worked) = *last_sync
             && number > begun_before
         {
-            return if worked {
-                Ok(())
-            } else {
-                Err(StoreError::Timeout)
-            };
+            return worked.then_some(()).ok_or(StoreError::Timeout);
         }
-        let number = self.looks_begun.fetch_add(1, Ordering::SeqCst) + 1;
-        let outcome = self.look().await;
-        *last_look = (number, outcome.is_ok());
+        let number = self.syncs_begun.fetch_add(1, Ordering::SeqCst) + 1;
+        let outcome = self.catch_up_or_load().await;
+        *last_sync = (number, outcome.is_ok());
         outcome
     }
 
-    async fn look(&self) -> Result<(), StoreError> {
+    /// Takes in every commit before `tx`, and gives the moment of the last.
+    pub async fn sync_for(&self, tx: &mut Tx) -> Result<Result<Moment, LeftBehind>, StoreError> {
+        let known = self.read().moment.clone();
+        if known.seq == tx.seq - 1 && known.head == tx.head {
+            return Ok(Ok(known));
+        }
+        let mut moment = tx.moment().await?;
+        moment.seq -= 1;
+        let caught_up = self.catch_up(tx, known.seq, moment.clone()).await?;
+        Ok(caught_up.map(|()| moment))
+    }
+
+    /// Takes in a commit of this hub, for which it was synced.
+    pub fn apply(&self, commit: Commit, moment: Moment) {
+        // If a sync has read the row already, this changes nothing.
+        let _ = commit.row.map(|row| self.apply_row(row));
+        self.set_moment(Moment {
+            head: commit.head,
+            ..moment
+        });
+    }
+
+    async fn catch_up_or_load(&self) -> Result<(), StoreError> {
+        let (known_seq, grace) = {
+            let fleet = self.read();
+            (fleet.moment.seq, fleet.default_grace)
+        };
         let mut conn = self.store.read().await?;
         let moment = conn.moment().await?;
-        let (known_seq, known) = {
-            let fleet = self.read();
-            (fleet.moment.seq, fleet.moment.head.clone())
-        };
-        // A store that went back in time was restored, and nothing known of it holds.
-        let restored = moment.seq < known_seq;
-        if restored {
-            self.write().clusters.clear();
+        if self.catch_up(&mut conn, known_seq, moment).await?.is_ok() {
+            return Ok(());
         }
-        let head = &moment.head;
-        if restored || head.definitions_seq != known.definitions_seq {
-            self.set_catalog(Catalog::new(conn.definitions().await?)?);
-        }
-        if restored || head.trust_seq != known.trust_seq {
-            let tokens = conn.tokens().await?;
-            self.write().tokens = tokens;
-        }
-        if moment.seq != known_seq {
-            let removals = head.removals_seq != known.removals_seq;
-            self.catch_up(&mut conn, if restored { 0 } else { known_seq }, removals)
-                .await?;
-        }
-        self.set_moment(moment);
+        drop(conn);
+        tracing::warn!(
+            "reading the whole fleet anew, since this hub fell behind or the database was restored"
+        );
+        let fleet = load::load(&self.store, grace).await?;
+        let last_event = fleet.moment.head.last_event;
+        let _old = std::mem::replace(&mut *lock(&self.fleet), Arc::new(fleet));
+        self.last_event.send_replace(last_event);
+        self.subscriptions.notify_all();
         Ok(())
     }
 
-    /// Clusters are read before states and shown after them, so that no reader sees a cluster as
-    /// live, or a refresh as answered, beside the verdicts from before.
+    /// `known_seq` is where the mirror stood before `moment` was read.
     async fn catch_up(
         &self,
         conn: &mut Conn,
-        after: i64,
-        removals: bool,
-    ) -> Result<(), StoreError> {
-        if removals {
-            let names: HashSet<_> = conn.cluster_names().await?.into_iter().collect();
-            let gone: Vec<_> = self
-                .write()
-                .clusters
-                .extract_if(.., |name, _| !names.contains(name))
-                .collect();
-            gone.iter().for_each(|(name, _)| self.sessions.wake(name));
+        known_seq: i64,
+        moment: Moment,
+    ) -> Result<Result<(), LeftBehind>, StoreError> {
+        let head = &moment.head;
+        // A store that went back in time was restored, and nothing known of it holds.
+        if moment.seq < known_seq {
+            return Ok(Err(LeftBehind));
         }
-        let records = conn.clusters_after(after).await?;
-        {
-            let fleet = &mut *self.write();
-            for record in &records {
-                let known = fleet.clusters.get(&record.name);
-                if known.is_none_or(|known| known.record.created_seq != record.created_seq) {
-                    let cluster = fleet::Cluster::new(record.clone(), &fleet.catalog);
-                    fleet.clusters.insert(record.name.clone(), cluster);
+        if self.read().definitions_seq < head.definitions_seq {
+            let catalog = Catalog::new(conn.definitions().await?)?;
+            self.set_catalog(catalog, head.definitions_seq);
+        }
+        if self.read().trust_seq < head.trust_seq {
+            let tokens = Arc::new(conn.tokens().await?);
+            self.update(|fleet| {
+                if fleet.trust_seq < head.trust_seq {
+                    (fleet.tokens, fleet.trust_seq) = (tokens, head.trust_seq);
                 }
+            });
+        }
+        loop {
+            let after = self.read().log_seq;
+            if after >= head.log_seq {
+                break;
+            }
+            let rows = conn.log(after, head.log_seq).await?;
+            if rows.is_empty() || !rows.into_iter().all(|row| self.apply_row(row)) {
+                return Ok(Err(LeftBehind));
             }
         }
-        let mut next = Some(after);
-        while let Some(after) = next {
-            let states;
-            (states, next) = conn.states_after(after, STATES_PER_READ).await?;
-            self.set_states(states);
-        }
-        let fleet = &mut *self.write();
-        for record in records {
-            self.sessions.wake(&record.name);
-            if let Some(cluster) = fleet.clusters.get_mut(&record.name) {
-                cluster.update(record, &fleet.catalog);
-            }
-        }
-        Ok(())
+        self.set_moment(moment);
+        Ok(Ok(()))
     }
 
-    fn set_catalog(&self, catalog: Catalog) {
-        let fleet = &mut *self.write();
-        fleet
-            .clusters
-            .values_mut()
-            .for_each(|cluster| cluster.realign(&fleet.catalog, &catalog));
-        fleet.catalog = Arc::new(catalog);
-        self.sessions.wake_all();
+    /// Fails if rows before it are missing.
+    fn apply_row(&self, row: LogRow) -> bool {
+        self.update(|fleet| {
+            if row.previous == fleet.log_seq {
+                if !row.entry.records.is_empty() {
+                    fleet.records_seq = row.seq;
+                }
+                let notify = |cluster: &str| self.subscriptions.notify(cluster);
+                (fleet.clusters).apply(row.seq, row.entry, &fleet.catalog, notify);
+                fleet.log_seq = row.seq;
+            }
+            row.seq <= fleet.log_seq
+        })
     }
 
-    fn set_states(&self, states: Vec<ChangedState>) {
-        let fleet = &mut *self.write();
-        for ChangedState {
-            cluster,
-            addon,
-            mut state,
-        } in states
-        {
-            if let Some(state) = &mut state {
-                for text in [&mut state.reason, &mut state.message, &mut state.subject] {
-                    *text = self.texts.share(text.clone());
-                }
-                state.images = self.images.share(state.images.clone());
-                state.notes = state.notes.take().map(|notes| self.notes.share(notes));
+    fn set_catalog(&self, catalog: Catalog, seq: i64) {
+        self.update(|fleet| {
+            if fleet.definitions_seq < seq {
+                fleet.clusters.follow_catalog(&catalog);
+                (fleet.catalog, fleet.definitions_seq) = (Arc::new(catalog), seq);
             }
-            if let Some(cluster) = fleet.clusters.get_mut(&cluster) {
-                cluster.set_state(&addon, state, &fleet.catalog);
-            }
-        }
+        });
+        self.subscriptions.notify_all();
     }
 
     fn set_moment(&self, moment: Moment) {
-        let last_event = moment.head.last_event;
-        self.write().moment = moment;
-        self.last_event
-            .send_if_modified(|known| std::mem::replace(known, last_event) != last_event);
+        self.update(|fleet| {
+            if fleet.moment.seq > moment.seq {
+                fleet.moment.now = fleet.moment.now.max(moment.now);
+                return;
+            }
+            let last_event = moment.head.last_event;
+            fleet.moment = moment;
+            self.last_event
+                .send_if_modified(|known| std::mem::replace(known, last_event) != last_event);
+        });
     }
 
-    fn write(&self) -> RwLockWriteGuard<'_, Fleet> {
-        self.fleet.write().unwrap_or_else(PoisonError::into_inner)
+    fn update<T>(&self, change: impl FnOnce(&mut Fleet) -> T) -> T {
+        change(Arc::make_mut(&mut lock(&self.fleet)))
     }
 }

@@ -7,17 +7,31 @@ use serde::{Deserialize, Serialize};
 use sqlx::{AssertSqlSafe, Row as _};
 
 use super::{
-    Conn, Durability, Engine, Store, StoreError, schema,
+    Conn, Store, StoreError, schema,
     sql::{Arg, Row, args},
 };
 
 /// Every table but those of leases and duties, which belong to running hubs.
-const TABLES: &[(&str, &str)] = &[
-    ("head", "seq, body"),
+fn tables(schema: i64) -> impl Iterator<Item = &'static (&'static str, &'static str)> {
+    let own: &[_] = match schema {
+        1 => &[
+            ("head", "seq, body"),
+            ("states", "cluster, addon, seq, body, conditions"),
+            ("resources", "cluster, addon, resource, digest, clock, body"),
+        ],
+        _ => &[
+            ("commit_head", "seq, body"),
+            ("checkpoints", "cluster, seq, body"),
+            ("log", "seq, previous, body"),
+            ("alert_clusters", "topic, part, body"),
+        ],
+    };
+    own.iter().chain(IN_EVERY_SCHEMA)
+}
+
+const IN_EVERY_SCHEMA: &[(&str, &str)] = &[
     ("definitions", "kind, name, body"),
     ("clusters", "name, seq, epoch, body"),
-    ("states", "cluster, addon, seq, body, conditions"),
-    ("resources", "cluster, addon, resource, digest, clock, body"),
     (
         "history",
         "id, happened_at, addon, cluster, supersedes, ends, body",
@@ -30,7 +44,7 @@ const TABLES: &[(&str, &str)] = &[
     ("alerts", "topic, notice, body"),
     ("outbox", "receiver, id, body"),
 ];
-const ROWS_PER_INSERT: usize = 512;
+const ROWS_PER_INSERT: usize = 64;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -62,16 +76,8 @@ pub enum BackupError {
 impl Store {
     /// Writes the store as it was at one moment, while hubs go on writing to it.
     pub async fn backup(&self, out: &mut (impl Write + Send)) -> Result<(), BackupError> {
-        let mut conn = self.read().await?;
-        conn.in_transaction = true;
-        conn.script(match self.engine {
-            Engine::Sqlite => "BEGIN",
-            Engine::Postgres => {
-                "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; \
-                 SET LOCAL idle_in_transaction_session_timeout = '10min'"
-            }
-        })
-        .await?;
+        let mut conn = self.read_slowly().await?;
+        conn.begin_snapshot().await?;
         let mut write = |line: &Line| -> io::Result<()> {
             serde_json::to_writer(&mut *out, line)?;
             out.write_all(b"\n")
@@ -80,7 +86,7 @@ impl Store {
             schema: schema::LATEST,
         })?;
         let mut rows = 0;
-        for (table, columns) in TABLES {
+        for (table, columns) in tables(schema::LATEST) {
             write(&Line::Table((*table).to_owned()))?;
             let select = AssertSqlSafe(format!("SELECT {columns} FROM {table}"));
             let mut found = sqlx::query(select).fetch(conn.raw()?);
@@ -110,22 +116,30 @@ impl Store {
         let Some((Line::VitalsBackup { schema }, _)) = lines.next().transpose()? else {
             return Err(BackupError::Malformed(1));
         };
-        if schema > schema::LATEST {
+        if schema < 1 {
+            return Err(BackupError::Malformed(1));
+        } else if schema > schema::LATEST {
             return Err(BackupError::Newer(schema));
         }
         let store = Self::connect(url).await?;
-        store.migrate(schema).await?;
-        let mut tx = store.write(Durability::Synced).await?;
-        if tx.seq > 1 {
+        match store.migrate(schema).await {
+            // It has a later schema than the backup, so a hub has opened it.
+            Err(StoreError::Newer(_)) => return Err(BackupError::NotEmpty),
+            migrated => migrated?,
+        }
+        let mut conn = Conn::acquire(&store.writer, store.engine).await?;
+        conn.in_transaction = true;
+        conn.script("BEGIN").await?;
+        conn.allow_idling().await?;
+        let head = if schema == 1 { "head" } else { "commit_head" };
+        let unused = format!("DELETE FROM {head} WHERE seq = 0");
+        if conn.run(&unused, args![]).await? == 0 {
             return Err(BackupError::NotEmpty);
         }
-        if store.engine == Engine::Postgres {
-            tx.script("SET LOCAL idle_in_transaction_session_timeout = '10min'")
-                .await?;
-        }
-        tx.run("DELETE FROM head", args![]).await?;
-        let rows = load(&mut tx, lines).await?;
-        tx.commit().await?;
+        let rows = load(&mut conn, schema, lines).await?;
+        conn.script("COMMIT").await?;
+        conn.in_transaction = false;
+        drop(conn);
         store.migrate(schema::LATEST).await?;
         store.close().await;
         Ok(rows)
@@ -134,6 +148,7 @@ impl Store {
 
 async fn load(
     conn: &mut Conn,
+    schema: i64,
     lines: impl Iterator<Item = Result<(Line, usize), BackupError>>,
 ) -> Result<u64, BackupError> {
     let (mut insert, mut width, mut pending, mut count) = (String::new(), 0, Vec::new(), 0);
@@ -144,7 +159,7 @@ async fn load(
         }
         match line {
             Line::Table(name) => {
-                let known = TABLES.iter().find(|(table, _)| *table == name);
+                let known = tables(schema).find(|(table, _)| *table == name);
                 let (table, columns) = known.ok_or(BackupError::Malformed(number))?;
                 insert = format!("INSERT INTO {table} ({columns}) VALUES {{rows}}");
                 width = columns.split(',').count();

@@ -1,6 +1,6 @@
 //! Applying and deleting definitions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
@@ -13,9 +13,9 @@ use vitals_common::{
 
 use super::{
     ChangeError, Conn, Durability, Store, StoreError, Tx,
-    clusters::ClusterRecord,
     sql::{args, json},
 };
+use crate::cluster::{ClusterRecord, check_owner};
 
 /// An Addon or a HealthRule.
 #[derive(Serialize, Deserialize)]
@@ -37,8 +37,8 @@ pub struct ApplyOptions {
 }
 
 impl Store {
-    /// Stores all of `definitions` or none. A custom resource may take one over from the API,
-    /// and never the other way round.
+    /// Stores all of `definitions` or none. It reads and writes many rows with each statement,
+    /// since every other write waits meanwhile.
     pub async fn apply(
         &self,
         definitions: &[Definition],
@@ -48,25 +48,30 @@ impl Store {
         let mut tx = self.write(Durability::Synced).await?;
         let key = |record: DefinitionRecord| ((record.kind, record.metadata.name.clone()), record);
         let mut others: BTreeMap<_, _> = tx.definitions().await?.into_iter().map(key).collect();
+        let named = definitions.iter().filter(|d| d.kind() == Kind::Cluster);
+        let names: Vec<_> = named.map(|d| d.metadata.name.as_str()).collect();
+        let mut changes = Changes {
+            seq: tx.seq,
+            now: tx.now,
+            source,
+            stored_clusters: tx.clusters(&names).await?,
+            clusters: BTreeMap::new(),
+            definitions: BTreeMap::new(),
+        };
         let mut applied = Vec::new();
         for definition in definitions {
             let (kind, name) = (definition.kind(), definition.metadata.name.clone());
             let action = match &definition.spec {
-                Spec::Cluster(spec) => tx.apply_cluster(&definition.metadata, spec, source).await?,
-                _ => {
-                    let before = others.remove(&(kind, name.clone()));
-                    tx.apply_definition(definition, source, before).await?
-                }
+                Spec::Cluster(spec) => changes.cluster(&definition.metadata, spec)?,
+                _ => changes.definition(definition, others.remove(&(kind, name.clone())))?,
             };
             applied.push(Applied { kind, name, action });
         }
+        let mut pruned = Vec::new();
         for ((kind, name), _) in others.extract_if(.., |_, r| options.prune && r.source == source) {
-            tx.remove_definition(kind, &name).await?;
-            applied.push(Applied {
-                kind,
-                name,
-                action: Action::Deleted,
-            });
+            pruned.push((kind, name.clone()));
+            let action = Action::Deleted;
+            applied.push(Applied { kind, name, action });
         }
         for kind in [Kind::Addon, Kind::HealthRule] {
             let kept = applied
@@ -83,33 +88,28 @@ impl Store {
             }
         }
         if !options.dry_run {
+            tx.save_clusters(changes.clusters.into_values().collect())
+                .await?;
+            tx.save_definitions(changes.definitions.into_values())
+                .await?;
+            tx.remove_definitions(&pruned).await?;
             tx.commit().await?;
         }
         Ok(applied)
     }
 
-    pub async fn delete(&self, kind: Kind, name: &str, by: Source) -> Result<Applied, ChangeError> {
+    /// Deletes an Addon or a HealthRule, and tells whether there was one.
+    pub async fn delete(&self, kind: Kind, name: &str, by: Source) -> Result<bool, ChangeError> {
         let mut tx = self.write(Durability::Synced).await?;
-        let absent = || ChangeError::NotFound(format!("there is no {} {name}", kind.as_str()));
-        if kind == Kind::Cluster {
-            let record = tx.cluster(name).await?.ok_or_else(absent)?;
-            check_owner(kind, name, record.source, by)?;
-            tx.remove_cluster(&record).await?;
-        } else {
-            let select = "SELECT body FROM definitions WHERE kind = $1 AND name = $2";
-            let row = tx
-                .row(select, args![kind.as_str(), name])
-                .await?
-                .ok_or_else(absent)?;
-            check_owner(kind, name, row.json::<DefinitionRecord>(0)?.source, by)?;
-            tx.remove_definition(kind, name).await?;
-        }
+        let select = "SELECT body FROM definitions WHERE kind = $1 AND name = $2";
+        let Some(row) = tx.row(select, args![kind.as_str(), name]).await? else {
+            return Ok(false);
+        };
+        let owner = row.json::<DefinitionRecord>(0)?.source;
+        check_owner(kind, name, owner, by).map_err(ChangeError::Refused)?;
+        tx.remove_definitions(&[(kind, name.to_owned())]).await?;
         tx.commit().await?;
-        Ok(Applied {
-            kind,
-            name: name.to_owned(),
-            action: Action::Deleted,
-        })
+        Ok(true)
     }
 }
 
@@ -121,86 +121,85 @@ impl Conn {
 }
 
 impl Tx {
-    async fn apply_definition(
+    async fn save_definitions(
+        &mut self,
+        records: impl Iterator<Item = DefinitionRecord>,
+    ) -> Result<(), StoreError> {
+        let mut rows = Vec::new();
+        for record in records {
+            let name = &record.metadata.name;
+            rows.push(args![record.kind.as_str(), name, json(&record)?]);
+            self.head.definitions_seq = self.seq;
+        }
+        let upsert = "INSERT INTO definitions (kind, name, body) VALUES {rows} \
+             ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body";
+        self.bulk(upsert, rows).await.map(drop)
+    }
+
+    async fn remove_definitions(&mut self, names: &[(Kind, String)]) -> Result<(), StoreError> {
+        if !names.is_empty() {
+            self.head.definitions_seq = self.seq;
+        }
+        let rows = names.iter().map(|(kind, name)| args![kind.as_str(), name]);
+        let delete = "DELETE FROM definitions WHERE (kind, name) IN \
+             (SELECT column1, column2 FROM (VALUES {rows}) AS gone)";
+        self.bulk(delete, rows.collect()).await.map(drop)
+    }
+}
+
+/// The rows that one `apply` is to write.
+struct Changes {
+    seq: i64,
+    now: Millis,
+    source: Source,
+    stored_clusters: HashMap<String, ClusterRecord>,
+    clusters: BTreeMap<String, ClusterRecord>,
+    definitions: BTreeMap<(Kind, String), DefinitionRecord>,
+}
+
+impl Changes {
+    fn definition(
         &mut self,
         definition: &Definition,
-        source: Source,
         before: Option<DefinitionRecord>,
     ) -> Result<Action, ChangeError> {
-        let (kind, metadata) = (definition.kind(), definition.metadata.clone());
+        let (kind, metadata, source) = (definition.kind(), &definition.metadata, self.source);
         let spec = to_raw_value(&definition.spec).map_err(StoreError::from)?;
         if let Some(before) = &before {
-            check_owner(kind, &metadata.name, before.source, source)?;
+            check_owner(kind, &metadata.name, before.source, source)
+                .map_err(ChangeError::Refused)?;
             if (&before.metadata, before.spec.get(), before.source)
-                == (&metadata, spec.get(), source)
+                == (metadata, spec.get(), source)
             {
                 return Ok(Action::Unchanged);
             }
         }
-        let created_seq = before
-            .as_ref()
-            .map_or(self.seq, |before| before.created_seq);
         let record = DefinitionRecord {
             kind,
-            metadata,
+            metadata: metadata.clone(),
             spec,
             source,
-            created_seq,
+            created_seq: (before.as_ref()).map_or(self.seq, |before| before.created_seq),
             changed_at: self.now,
         };
-        let upsert = "INSERT INTO definitions (kind, name, body) VALUES ($1, $2, $3) \
-             ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body";
-        self.run(
-            upsert,
-            args![kind.as_str(), &record.metadata.name, json(&record)?],
-        )
-        .await?;
-        self.head.definitions_seq = self.seq;
-        Ok(if before.is_some() {
-            Action::Updated
-        } else {
-            Action::Created
-        })
+        self.definitions
+            .insert((kind, metadata.name.clone()), record);
+        Ok(before.map_or(Action::Created, |_| Action::Updated))
     }
 
-    async fn apply_cluster(
-        &mut self,
-        metadata: &Metadata,
-        spec: &ClusterSpec,
-        source: Source,
-    ) -> Result<Action, ChangeError> {
-        let before = self.cluster(&metadata.name).await?;
-        let mut record = before
-            .clone()
-            .unwrap_or_else(|| ClusterRecord::new(&metadata.name, source, self));
-        check_owner(Kind::Cluster, &record.name, record.source, source)?;
+    fn cluster(&mut self, metadata: &Metadata, spec: &ClusterSpec) -> Result<Action, ChangeError> {
+        let (name, source) = (&metadata.name, self.source);
+        let before = self.stored_clusters.get(name);
+        let new = || ClusterRecord::new(name, source, self.seq, self.now);
+        let mut record = before.cloned().unwrap_or_else(new);
+        check_owner(Kind::Cluster, name, record.source, source).map_err(ChangeError::Refused)?;
         (record.labels, record.spec, record.source) =
             (metadata.labels.clone(), spec.clone(), source);
         record.labels.remove(CLUSTER_LABEL);
-        if before.as_ref() == Some(&record) {
+        if before == Some(&record) {
             return Ok(Action::Unchanged);
         }
-        self.save_clusters(&[record]).await?;
-        Ok(if before.is_some() {
-            Action::Updated
-        } else {
-            Action::Created
-        })
+        self.clusters.insert(name.clone(), record);
+        Ok(before.map_or(Action::Created, |_| Action::Updated))
     }
-
-    async fn remove_definition(&mut self, kind: Kind, name: &str) -> Result<(), StoreError> {
-        self.head.definitions_seq = self.seq;
-        let delete = "DELETE FROM definitions WHERE kind = $1 AND name = $2";
-        self.run(delete, args![kind.as_str(), name]).await.map(drop)
-    }
-}
-
-fn check_owner(kind: Kind, name: &str, owner: Source, by: Source) -> Result<(), ChangeError> {
-    if (owner, by) == (Source::Crd, Source::Api) {
-        return Err(ChangeError::Refused(format!(
-            "{} {name} comes from a custom resource on the management cluster: change it there",
-            kind.as_str()
-        )));
-    }
-    Ok(())
 }

@@ -1,87 +1,140 @@
-//! Join tokens, and the identities that they give.
+//! Gives identities to agents. Many requests share one transaction, and so one wait for the disk.
 
-use serde::{Deserialize, Serialize};
-use vitals_common::{
-    Millis, api::Source, definition::check_name, selector::Labels, text::matches_pattern,
-};
+use std::collections::{BTreeSet, HashMap};
+
+use vitals_common::{Millis, api::Source};
 
 use super::{
     ChangeError, Conn, Durability, Store, StoreError, Tx,
-    clusters::{ClusterRecord, Identity},
-    sql::{args, json},
+    join_tokens::JoinTokenRecord,
+    sql::{Row, args},
 };
+use crate::cluster::{ClusterRecord, Identity, not_enrolled};
 
-const ID_CHARS: usize = 12;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct JoinTokenRecord {
-    pub hash: String,
-    /// A name, or a pattern.
+pub struct CertificateRequest {
+    /// The name that is asked for, or empty to take the join token's.
     pub cluster: String,
-    pub labels: Labels,
-    pub expires_at: Millis,
-    pub uses_left: u32,
-    pub replace: bool,
-    pub created_seq: i64,
+    /// With no `token_hash`, it renews the certificate of a key that is enrolled.
+    pub identity: Identity,
 }
 
-impl JoinTokenRecord {
-    pub fn id(&self) -> &str {
-        self.hash.get(..ID_CHARS).unwrap_or_default()
-    }
-
-    fn is_pattern(&self) -> bool {
-        self.cluster.contains('*')
-    }
-
-    /// The name that an agent which asks for `asked` may take.
-    fn name_for(&self, asked: &str) -> Result<String, String> {
-        let allowed = &self.cluster;
-        match asked {
-            "" if self.is_pattern() => Err(format!(
-                "the join token is for any name like {allowed}: give --cluster-name"
-            )),
-            "" => Ok(allowed.clone()),
-            _ if matches_pattern(allowed, asked) => check_name(asked).map(|()| asked.to_owned()),
-            _ => Err(format!("the join token is for {allowed}, not {asked}")),
-        }
-    }
+/// The rows that a set of requests concerns, as those requests change them.
+#[derive(Default)]
+struct Registry {
+    tokens: HashMap<String, JoinTokenRecord>,
+    clusters: HashMap<String, ClusterRecord>,
+    /// The commit that voided each key.
+    voided: HashMap<String, i64>,
 }
 
 impl Store {
-    /// Gives a name to `identity`, which holds the hash of the token that it offers.
-    pub async fn enrol(&self, asked: &str, mut identity: Identity) -> Result<String, ChangeError> {
-        let refuse = |why: &str| ChangeError::Refused(why.to_owned());
-        let wrong =
-            || refuse("the join token is not known to this hub: it is wrong, or was revoked");
+    /// Gives the cluster's name for each request, or why it is refused.
+    pub async fn certify(
+        &self,
+        requests: &[CertificateRequest],
+    ) -> Result<Vec<Result<String, ChangeError>>, StoreError> {
         // A stranger's guess must not take the write lock.
-        self.read()
-            .await?
-            .join_token(&identity.token_hash)
-            .await?
-            .ok_or_else(wrong)?;
-
+        let mut registry = Registry::load(&mut self.read().await?, requests).await?;
+        let unknown = requests.iter().map(|request| registry.unknown(request));
+        if let Some(refusals) = unknown.map(|why| why.map(Err)).collect() {
+            return Ok(refusals);
+        }
         let mut tx = self.write(Durability::Synced).await?;
-        let mut token = tx
-            .join_token(&identity.token_hash)
-            .await?
-            .ok_or_else(wrong)?;
-        let name = token.name_for(asked).map_err(ChangeError::Refused)?;
-        let mut cluster = tx
-            .cluster(&name)
-            .await?
-            .unwrap_or_else(|| ClusterRecord::new(&name, Source::Api, &tx));
+        registry = Registry::load(&mut tx, requests).await?;
+        let decide = |request| registry.decide(request, tx.seq, tx.now);
+        let answers: Vec<_> = requests.iter().map(decide).collect();
+
+        let granted: BTreeSet<_> = answers.iter().flatten().collect();
+        let records = granted.into_iter();
+        let records = records.filter_map(|name| registry.clusters.remove(name));
+        tx.save_clusters(records.collect()).await?;
+        let tokens: Vec<_> = registry.tokens.into_values().collect();
+        tx.save_join_tokens(&tokens).await?;
+        registry.voided.retain(|_, seq| *seq == tx.seq);
+        tx.void_keys(registry.voided.into_keys()).await?;
+        tx.commit().await?;
+        Ok(answers)
+    }
+}
+
+impl Registry {
+    async fn load(conn: &mut Conn, requests: &[CertificateRequest]) -> Result<Self, StoreError> {
+        let identities = requests.iter().map(|request| &request.identity);
+        let hashes: BTreeSet<_> = identities.clone().map(|i| &*i.token_hash).collect();
+        let tokens = conn.join_tokens_with(hashes.into_iter()).await?;
+        let asked = requests.iter().map(|request| &*request.cluster);
+        let names = asked.chain(tokens.values().map(|token| &*token.cluster));
+        let clusters = conn.clusters(&names.collect::<Vec<_>>()).await?;
+        let select = "SELECT hash, seq FROM voided_keys WHERE hash IN (VALUES {rows})";
+        let keys = identities.map(|identity| args![&identity.key_hash]);
+        let voided = conn.bulk(select, keys.collect()).await?;
+        let entry = |row: &Row| Ok((row.text(0)?.to_owned(), row.int(1)?));
+        Ok(Self {
+            voided: voided
+                .iter()
+                .map(entry)
+                .collect::<Result<_, StoreError>>()?,
+            tokens,
+            clusters,
+        })
+    }
+
+    /// The refusal of a request that has neither a known token nor an enrolled key.
+    fn unknown(
+        &self,
+        CertificateRequest { cluster, identity }: &CertificateRequest,
+    ) -> Option<ChangeError> {
+        if !identity.token_hash.is_empty() {
+            let why = "the join token is not known to this hub: it is wrong, or was revoked";
+            return (!self.tokens.contains_key(&identity.token_hash)).then(|| refuse(why));
+        }
+        let holder = self.clusters.get(cluster).and_then(|c| c.identity.as_ref());
+        (holder.is_none_or(|holder| holder.key_hash != identity.key_hash))
+            .then(|| refuse(&not_enrolled(cluster)))
+    }
+
+    /// A request that is refused changes nothing.
+    fn decide(
+        &mut self,
+        request: &CertificateRequest,
+        seq: i64,
+        now: Millis,
+    ) -> Result<String, ChangeError> {
+        if let Some(refusal) = self.unknown(request) {
+            return Err(refusal);
+        }
+        let CertificateRequest { cluster, identity } = request;
+        if let Some(token) = self.tokens.get(&identity.token_hash) {
+            let name = token.name_for(cluster).map_err(ChangeError::Refused)?;
+            self.enrol(&name, token.clone(), identity.clone(), (seq, now))?;
+            return Ok(name);
+        }
+        let holder = self.clusters.get_mut(cluster);
+        if let Some(holder) = holder.and_then(|record| record.identity.as_mut()) {
+            holder.issuer_hash.clone_from(&identity.issuer_hash);
+            holder.expires_at = identity.expires_at;
+        }
+        Ok(cluster.clone())
+    }
+
+    fn enrol(
+        &mut self,
+        name: &str,
+        mut token: JoinTokenRecord,
+        mut identity: Identity,
+        (seq, now): (i64, Millis),
+    ) -> Result<(), ChangeError> {
+        let new = || ClusterRecord::new(name, Source::Api, seq, now);
+        let mut cluster = self.clusters.get(name).cloned().unwrap_or_else(new);
         let holder = cluster.identity.take();
-        let same_key = holder
-            .as_ref()
-            .is_some_and(|holder| holder.key_hash == identity.key_hash);
+        let same_key = (holder.as_ref()).is_some_and(|h| h.key_hash == identity.key_hash);
         let asks_again = same_key && holder.as_ref().is_some_and(|h| h.token_hash == token.hash);
         if !asks_again {
             if token.uses_left == 0 {
                 return Err(refuse(
                     "the join token is spent: make a new one with `vitals join-token`",
                 ));
-            } else if token.expires_at <= tx.now {
+            } else if token.expires_at <= now {
                 return Err(refuse(
                     "the join token has expired: make a new one with `vitals join-token`",
                 ));
@@ -89,21 +142,17 @@ impl Store {
                 return Err(refuse(&format!(
                     "the name {name} is in use, and a pattern token cannot take it"
                 )));
-            } else if tx
-                .voided_after(&identity.key_hash, token.created_seq)
-                .await?
-            {
+            } else if self.voided.get(&identity.key_hash) > Some(&token.created_seq) {
                 return Err(refuse(
                     "this agent's cluster was removed or replaced after the join token was made",
                 ));
             }
             token.uses_left -= 1;
-            tx.save_join_token(&token).await?;
             if cluster.source == Source::Api {
-                cluster.labels.extend(token.labels);
+                cluster.labels.extend(token.labels.clone());
             }
-            cluster.unheard(tx.now, "its agent has joined, and has not reported yet");
-            cluster.supersede(tx.seq);
+            cluster.unheard(now, "its agent has joined, and has not reported yet");
+            cluster.supersede(seq);
         }
         if let Some(mut holder) = holder {
             if !(same_key || token.replace || holder.uid.is_empty()) && identity.uid.is_empty() {
@@ -118,90 +167,31 @@ impl Store {
                 identity.uid = holder.uid;
             }
             if !same_key {
-                tx.void_key(&holder.key_hash).await?;
+                self.voided.insert(holder.key_hash, seq);
             }
         }
         cluster.identity = Some(identity);
-        tx.save_clusters(&[cluster]).await?;
-        tx.commit().await?;
-        Ok(name)
-    }
-
-    /// Records a new certificate for the key that `name` is enrolled with.
-    pub async fn renew(&self, name: &str, renewed: Identity) -> Result<(), ChangeError> {
-        let enrolled = |cluster: Option<ClusterRecord>| {
-            cluster
-                .filter(|c| {
-                    c.identity
-                        .as_ref()
-                        .is_some_and(|i| i.key_hash == renewed.key_hash)
-                })
-                .ok_or_else(|| ChangeError::Refused(not_enrolled(name)))
-        };
-        enrolled(self.read().await?.cluster(name).await?)?;
-        let mut tx = self.write(Durability::Synced).await?;
-        let mut cluster = enrolled(tx.cluster(name).await?)?;
-        if let Some(identity) = &mut cluster.identity {
-            (identity.issuer_hash, identity.expires_at) = (renewed.issuer_hash, renewed.expires_at);
-        }
-        tx.save_clusters(&[cluster]).await?;
-        Ok(tx.commit().await?)
-    }
-
-    pub async fn revoke_join_token(&self, id: &str) -> Result<JoinTokenRecord, ChangeError> {
-        let mut tx = self.write(Durability::Synced).await?;
-        let delete = format!(
-            "DELETE FROM join_tokens WHERE substr(hash, 1, {ID_CHARS}) = $1 RETURNING body"
-        );
-        let row = tx.row(&delete, args![id]).await?;
-        let row =
-            row.ok_or_else(|| ChangeError::NotFound(format!("there is no join token {id}")))?;
-        tx.commit().await?;
-        Ok(row.json(0)?)
+        self.clusters.insert(name.to_owned(), cluster);
+        self.tokens.insert(token.hash.clone(), token);
+        Ok(())
     }
 }
 
-pub fn not_enrolled(name: &str) -> String {
-    format!("this key is not enrolled for cluster {name}: the cluster was removed or replaced")
-}
-
-impl Conn {
-    pub async fn join_tokens(&mut self) -> Result<Vec<JoinTokenRecord>, StoreError> {
-        let rows = self.rows("SELECT body FROM join_tokens", args![]).await?;
-        rows.iter().map(|row| row.json(0)).collect()
-    }
-
-    async fn join_token(&mut self, hash: &str) -> Result<Option<JoinTokenRecord>, StoreError> {
-        let row = self
-            .row("SELECT body FROM join_tokens WHERE hash = $1", args![hash])
-            .await?;
-        row.map(|row| row.json(0)).transpose()
-    }
-
-    async fn voided_after(&mut self, key_hash: &str, seq: i64) -> Result<bool, StoreError> {
-        let select = "SELECT seq FROM voided_keys WHERE hash = $1 AND seq > $2";
-        Ok(self.row(select, args![key_hash, seq]).await?.is_some())
-    }
+fn refuse(why: &str) -> ChangeError {
+    ChangeError::Refused(why.to_owned())
 }
 
 impl Tx {
-    pub async fn save_join_token(&mut self, token: &JoinTokenRecord) -> Result<(), StoreError> {
-        let upsert = "INSERT INTO join_tokens (hash, expires_at, body) VALUES ($1, $2, $3) \
-             ON CONFLICT (hash) DO UPDATE SET body = excluded.body";
-        self.run(upsert, args![&token.hash, token.expires_at, json(token)?])
-            .await
-            .map(drop)
-    }
-
-    pub async fn forget_join_tokens(&mut self, expired_before: Millis) -> Result<(), StoreError> {
-        let delete = "DELETE FROM join_tokens WHERE expires_at < $1";
-        self.run(delete, args![expired_before]).await.map(drop)
-    }
-
-    pub(super) async fn void_key(&mut self, hash: &str) -> Result<(), StoreError> {
-        let upsert = "INSERT INTO voided_keys (hash, seq) VALUES ($1, $2) \
+    /// No join token from before this commit can bring these keys back.
+    pub(super) async fn void_keys(
+        &mut self,
+        hashes: impl IntoIterator<Item = String>,
+    ) -> Result<(), StoreError> {
+        let upsert = "INSERT INTO voided_keys (hash, seq) VALUES {rows} \
              ON CONFLICT (hash) DO UPDATE SET seq = excluded.seq";
-        let values = args![hash, self.seq];
-        self.run(upsert, values).await.map(drop)
+        // Two clusters may have had one key, and a statement may change a row only once.
+        let hashes = BTreeSet::from_iter(hashes).into_iter();
+        let rows = hashes.map(|hash| args![hash, self.seq]).collect();
+        self.bulk(upsert, rows).await.map(drop)
     }
 }

@@ -1,11 +1,12 @@
-//! Reading and pruning transitions.
+//! Writing, reading and pruning transitions.
 
 use vitals_common::{Millis, api::Transition};
 
 use super::{
     Conn, StoreError, Tx,
-    sql::{Row, args},
+    sql::{Row, args, json},
 };
+use crate::cluster::HistoryRow;
 
 /// The most rows that one answer is worked out from. Past it, the window begins later.
 const WINDOW_ROWS: i64 = 200_000;
@@ -13,9 +14,30 @@ const PRUNE_STEP: i64 = 2_000;
 
 pub struct Window {
     pub from: Millis,
-    /// By id, with each cluster's last one from before the window.
-    pub transitions: Vec<Transition>,
     pub gaps: Vec<(Millis, Millis)>,
+    rows: Vec<Row>,
+}
+
+/// A transition, as the JSON that was stored.
+pub struct StoredEvent {
+    pub id: i64,
+    pub addon: String,
+    pub cluster: String,
+    pub json: String,
+}
+
+impl Window {
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// By id, with each cluster's last one from before the window. It may take a second.
+    pub fn transitions(&self) -> Result<Vec<Transition>, StoreError> {
+        let parsed = self.rows.iter().map(|row| row.json(0));
+        let mut transitions = parsed.collect::<Result<Vec<Transition>, _>>()?;
+        transitions.sort_by_key(|transition| transition.id);
+        Ok(transitions)
+    }
 }
 
 impl Conn {
@@ -23,13 +45,19 @@ impl Conn {
         &mut self,
         id: i64,
         limit: i64,
-    ) -> Result<Vec<Transition>, StoreError> {
-        let select = "SELECT body FROM history WHERE id > $1 ORDER BY id LIMIT $2";
-        self.rows(select, args![id, limit])
-            .await?
-            .iter()
-            .map(|row| row.json(0))
-            .collect()
+    ) -> Result<Vec<StoredEvent>, StoreError> {
+        let select =
+            "SELECT id, addon, cluster, body FROM history WHERE id > $1 ORDER BY id LIMIT $2";
+        let event = |row: &Row| {
+            Ok(StoredEvent {
+                id: row.int(0)?,
+                addon: row.text(1)?.to_owned(),
+                cluster: row.text(2)?.to_owned(),
+                json: row.text(3)?.to_owned(),
+            })
+        };
+        let rows = self.rows(select, args![id, limit]).await?;
+        rows.iter().map(event).collect()
     }
 
     pub async fn window(
@@ -55,11 +83,6 @@ impl Conn {
              (SELECT MAX(id) FROM history WHERE {pair} AND happened_at < $3 GROUP BY cluster)"
         );
         let rows = self.rows(&select, args![addon, cluster, from]).await?;
-        let mut transitions: Vec<Transition> = rows
-            .into_iter()
-            .map(|row| row.json(0))
-            .collect::<Result<_, _>>()?;
-        transitions.sort_by_key(|transition| transition.id);
 
         let select = "SELECT began_at, ended_at FROM gaps WHERE ended_at > $1 ORDER BY began_at";
         let gap = |row: &Row| Ok((row.int(0)?, row.int(1)?));
@@ -69,15 +92,35 @@ impl Conn {
             .iter()
             .map(gap)
             .collect::<Result<_, StoreError>>()?;
-        Ok(Window {
-            from,
-            transitions,
-            gaps,
-        })
+        Ok(Window { from, gaps, rows })
     }
 }
 
 impl Tx {
+    pub(super) async fn add_history(&mut self, rows: &[HistoryRow]) -> Result<(), StoreError> {
+        let mut values = Vec::with_capacity(rows.len());
+        for HistoryRow {
+            transition: row,
+            supersedes,
+        } in rows
+        {
+            let (ends, body) = (i64::from(row.health.is_none()), json(row)?);
+            let (addon, cluster) = (&row.addon, &row.cluster);
+            values.push(args![
+                row.id,
+                self.now,
+                addon,
+                cluster,
+                *supersedes,
+                ends,
+                body
+            ]);
+            self.head.last_event = row.id;
+        }
+        let insert = "INSERT INTO history (id, happened_at, addon, cluster, supersedes, ends, body) VALUES {rows}";
+        self.bulk(insert, values).await.map(drop)
+    }
+
     /// Prunes a step of the rows from before `horizon` or beyond the latest `keep`, and says
     /// whether more may be due. The last pruned row of each addon and cluster stays, since it
     /// tells the state in which the kept history begins.
@@ -86,12 +129,16 @@ impl Tx {
             self.head.pruned_event,
             self.head.last_event.saturating_sub(keep),
         );
-        let due = "SELECT COALESCE(MAX(id), $1) FROM history \
+        let due = "SELECT COALESCE(MAX(id), $1), COALESCE(MAX(happened_at), 0) FROM history \
              WHERE id > $1 AND id <= $2 AND (happened_at < $3 OR id <= $4)";
         let row = self
             .row(due, args![after, after + PRUNE_STEP, horizon, surplus])
             .await?;
-        let through = row.map_or(Ok(after), |row| row.int(0))?;
+        let row = row.ok_or(sqlx::Error::RowNotFound)?;
+        let (through, latest) = (row.int(0)?, row.int(1)?);
+        if latest >= horizon {
+            self.head.cut_at = self.head.cut_at.max(latest);
+        }
         for delete in [
             "DELETE FROM history WHERE id IN (SELECT supersedes FROM history WHERE id > $1 AND id <= $2)",
             "DELETE FROM history WHERE id > $1 AND id <= $2 AND ends = 1",

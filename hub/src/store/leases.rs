@@ -28,7 +28,7 @@ impl Moment {
 impl Conn {
     pub async fn moment(&mut self) -> Result<Moment, StoreError> {
         let select = format!(
-            "SELECT seq, {}, CAST(0 AS BIGINT), body FROM head \
+            "SELECT seq, {}, CAST(0 AS BIGINT), body FROM commit_head \
              UNION ALL SELECT id, renewed_at, valid_until, '' FROM leases",
             self.now_sql()
         );
@@ -76,13 +76,13 @@ impl Tx {
         Ok(self.seq)
     }
 
-    /// Vouches for what the hub had heard `behind` ago.
+    /// Vouches for what the hub had heard `behind` ago, and gives the lease as it now stands.
     pub async fn renew_lease(
         &mut self,
         id: i64,
         lifetime: Millis,
         behind: Millis,
-    ) -> Result<(), StoreError> {
+    ) -> Result<Lease, StoreError> {
         let now = self.now;
         if now - self.head.renewed_at > lifetime {
             self.resume().await?;
@@ -90,9 +90,13 @@ impl Tx {
         self.head.renewed_at = now;
         let upsert = "INSERT INTO leases (id, renewed_at, valid_until) VALUES ($1, $2, $3) ON CONFLICT (id) \
              DO UPDATE SET renewed_at = excluded.renewed_at, valid_until = excluded.valid_until";
-        self.run(upsert, args![id, now - behind, now - behind + lifetime])
-            .await
-            .map(drop)
+        let lease = Lease {
+            renewed_at: now - behind,
+            valid_until: now - behind + lifetime,
+        };
+        self.run(upsert, args![id, lease.renewed_at, lease.valid_until])
+            .await?;
+        Ok(lease)
     }
 
     pub async fn end_lease(&mut self, id: i64) -> Result<(), StoreError> {
@@ -104,16 +108,16 @@ impl Tx {
         .map(drop)
     }
 
-    /// Whether the hub with `lease` has `duty`. It gets it if no live hub has.
-    pub async fn claim(&mut self, duty: &str, lease: i64) -> Result<bool, StoreError> {
+    /// Whether the hub with `lease` is the leader for `task`. It becomes so if no live hub is.
+    pub async fn lead(&mut self, task: &str, lease: i64) -> Result<bool, StoreError> {
         let now = self.now;
         let select = "SELECT lease FROM duties JOIN leases ON id = lease WHERE name = $1 AND valid_until > $2";
-        if let Some(holder) = self.row(select, args![duty, now]).await? {
+        if let Some(holder) = self.row(select, args![task, now]).await? {
             return Ok(holder.int(0)? == lease);
         }
         let upsert = "INSERT INTO duties (name, lease) VALUES ($1, $2) \
              ON CONFLICT (name) DO UPDATE SET lease = excluded.lease";
-        self.run(upsert, args![duty, lease]).await?;
+        self.run(upsert, args![task, lease]).await?;
         Ok(true)
     }
 

@@ -3,34 +3,42 @@
 pub mod alerts;
 pub mod authorities;
 pub mod backup;
-pub mod batch;
-mod checkpoint;
-pub mod clusters;
+mod clusters;
 pub mod definitions;
 pub mod enrolment;
 pub mod history;
+pub mod join_tokens;
 pub mod leases;
+pub mod log;
 mod schema;
-pub mod sql;
-pub mod states;
+mod sql;
 pub mod tokens;
 mod transaction;
+mod upgrade;
+mod wal;
 
-use std::{fs::File, path::Path, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use sqlx::{AnyPool, Executor, any::AnyPoolOptions};
 
+use self::wal::SqliteFile;
 pub use self::{
     sql::Conn,
-    transaction::{Durability, Head, Tx},
+    transaction::{Commit, Durability, Head, Tx},
 };
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
-/// SQLite's own checkpoint is only for when [`Store::checkpoint`] cannot keep up.
+/// For reads that may take seconds, which then never keep short ones waiting.
+const SLOW_READERS: u32 = 2;
+/// SQLite's own checkpoint is only for when [`Store::copy_wal`] cannot keep up.
 const SQLITE_SETUP: &str = "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; \
      PRAGMA wal_autocheckpoint = 64000; PRAGMA journal_size_limit = 134217728";
 /// In KiB. It holds a batch's pages until the commit, and the upper levels of the indexes.
-const SQLITE_WRITER_CACHE: &str = "PRAGMA cache_size = -32768";
+const SQLITE_WRITER_CACHE: &str = "PRAGMA cache_size = -8192";
 /// A hub that freezes inside a transaction must not hold the lock against the others.
 const POSTGRES_SETUP: &str = "SET idle_in_transaction_session_timeout = '3s'; SET jit = off; \
      SET client_min_messages = warning";
@@ -51,6 +59,8 @@ pub enum StoreError {
     Migrate(sqlx::migrate::MigrateError),
     #[error("the database URL must begin with postgres:// or sqlite://")]
     UnknownEngine,
+    #[error("another hub is using {}", .0.display())]
+    InUse(PathBuf),
 }
 
 /// Why a change was not made.
@@ -77,10 +87,10 @@ pub enum Engine {
 pub struct Store {
     engine: Engine,
     readers: AnyPool,
+    slow_readers: AnyPool,
     /// One connection, so that this hub's writers queue in order and never spin on a lock.
     writer: AnyPool,
-    /// It stays open, since closing any descriptor of a file drops the process's locks on it.
-    sqlite_file: Option<Arc<File>>,
+    sqlite_file: Option<Arc<SqliteFile>>,
 }
 
 impl Store {
@@ -88,6 +98,7 @@ impl Store {
     pub async fn open(url: &str) -> Result<Self, StoreError> {
         let store = Self::connect(url).await?;
         store.migrate(schema::LATEST).await?;
+        store.convert_schema_1().await?;
         Ok(store)
     }
 
@@ -128,17 +139,18 @@ impl Store {
             engine,
             writer,
             readers: pool(readers, None).connect_lazy(url)?,
+            slow_readers: pool(SLOW_READERS, None).connect_lazy(url)?,
             sqlite_file: sqlite_file.map(Arc::new),
         })
     }
 
-    /// Whether other hubs may read it.
-    pub fn is_shared(&self) -> bool {
-        self.engine == Engine::Postgres
-    }
-
     pub async fn read(&self) -> Result<Conn, StoreError> {
         Conn::acquire(&self.readers, self.engine).await
+    }
+
+    /// For history and backups.
+    pub async fn read_slowly(&self) -> Result<Conn, StoreError> {
+        Conn::acquire(&self.slow_readers, self.engine).await
     }
 
     /// Takes the fleet's one write lock. Dropping the transaction rolls it back.
@@ -148,6 +160,7 @@ impl Store {
 
     pub async fn close(&self) {
         self.readers.close().await;
+        self.slow_readers.close().await;
         self.writer.close().await;
     }
 }

@@ -88,6 +88,28 @@ impl Conn {
         self.settle(outcome).map(drop)
     }
 
+    /// Until it is dropped, it reads the store as of one moment, while hubs go on writing.
+    pub async fn begin_snapshot(&mut self) -> Result<(), StoreError> {
+        self.in_transaction = true;
+        self.script(match self.engine {
+            Engine::Sqlite => "BEGIN",
+            Engine::Postgres => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+        })
+        .await?;
+        self.allow_idling().await
+    }
+
+    /// For a transaction that has much to work out between its statements.
+    pub(super) async fn allow_idling(&mut self) -> Result<(), StoreError> {
+        match self.engine {
+            Engine::Sqlite => Ok(()),
+            Engine::Postgres => {
+                self.script("SET LOCAL idle_in_transaction_session_timeout = '10min'")
+                    .await
+            }
+        }
+    }
+
     pub(super) fn raw(&mut self) -> Result<&mut AnyConnection, StoreError> {
         self.inner.as_deref_mut().ok_or(StoreError::Timeout)
     }

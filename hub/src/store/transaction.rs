@@ -5,8 +5,10 @@ use vitals_common::Millis;
 
 use super::{
     Conn, Engine, StoreError,
+    log::LogRow,
     sql::{args, json},
 };
+use crate::cluster::LogEntry;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Durability {
@@ -21,13 +23,20 @@ pub enum Durability {
 #[serde(default)]
 pub struct Head {
     pub definitions_seq: i64,
-    pub removals_seq: i64,
+    pub log_seq: i64,
+    /// All that was ever written to the log.
+    pub log_bytes: i64,
+    /// Checkpoints cover the log through this commit, which ended after so many bytes.
+    pub compacted_seq: i64,
+    pub compacted_bytes: i64,
     pub trust_seq: i64,
     pub alerts_seq: i64,
     pub last_notice: i64,
     pub last_event: i64,
     /// Events up to this one may be gone.
     pub pruned_event: i64,
+    /// The time of the last event that was pruned to keep the count, before it was of age.
+    pub cut_at: Millis,
     /// When any hub last renewed its lease.
     pub renewed_at: Millis,
     /// When a hub last started with no other running. Readers count graces from here.
@@ -45,6 +54,14 @@ pub struct Tx {
     pub now: Millis,
     pub head: Head,
     head_before: Head,
+    /// Goes into the log at the commit.
+    pub(super) entry: LogEntry,
+}
+
+/// A transaction that has been committed.
+pub struct Commit {
+    pub head: Head,
+    pub row: Option<LogRow>,
 }
 
 impl Tx {
@@ -57,7 +74,7 @@ impl Tx {
         })
         .await?;
         let lock = format!(
-            "UPDATE head SET seq = seq + 1 RETURNING seq, body, {}",
+            "UPDATE commit_head SET seq = seq + 1 RETURNING seq, body, {}",
             conn.now_sql()
         );
         let row = conn
@@ -71,18 +88,31 @@ impl Tx {
             now: row.int(2)?,
             head_before: head.clone(),
             head,
+            entry: LogEntry::default(),
         })
     }
 
-    pub async fn commit(mut self) -> Result<(), StoreError> {
+    pub async fn commit(mut self) -> Result<Commit, StoreError> {
+        let (seq, previous, logs) = (self.seq, self.head.log_seq, !self.entry.is_empty());
+        if logs {
+            self.append_log().await?;
+        }
         if self.head != self.head_before {
             self.conn
-                .run("UPDATE head SET body = $1", args![json(&self.head)?])
+                .run("UPDATE commit_head SET body = $1", args![json(&self.head)?])
                 .await?;
         }
         self.conn.script("COMMIT").await?;
         self.conn.in_transaction = false;
-        Ok(())
+        let entry = self.entry;
+        Ok(Commit {
+            head: self.head,
+            row: logs.then_some(LogRow {
+                seq,
+                previous,
+                entry,
+            }),
+        })
     }
 }
 

@@ -13,8 +13,9 @@ use rustls::{RootCertStore, ServerConfig, crypto::aws_lc_rs, server::WebPkiClien
 
 pub use self::authority::{Authority, Holder, ProvenKey};
 use crate::{
-    Context, lock,
+    mirror::Mirror,
     store::{Durability, Store, StoreError, authorities::AuthorityPem},
+    sync::lock,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -44,6 +45,7 @@ pub struct Keyring {
 }
 
 pub struct Trust {
+    store: Store,
     hosts: Vec<String>,
     /// The CAs are files, which the hub neither stores nor rotates.
     pub supplied: bool,
@@ -125,6 +127,7 @@ impl Trust {
         }
         let keyring = Arc::new(Keyring::new(&pems, &hosts)?);
         Ok(Self {
+            store: store.clone(),
             hosts,
             supplied: !files.is_empty(),
             keyring: Mutex::new((keyring, 0)),
@@ -136,14 +139,14 @@ impl Trust {
     }
 
     /// Takes up a rotation that the mirror has seen.
-    pub async fn follow(&self, hub: &Context) -> Result<(), TrustError> {
-        let seq = hub.mirror.read().moment.head.trust_seq;
+    pub async fn follow(&self, mirror: &Mirror) -> Result<(), TrustError> {
+        let seq = mirror.read().moment.head.trust_seq;
         if self.supplied || lock(&self.keyring).1 == seq {
             return Ok(());
         }
-        let pems = hub.store.read().await?.authorities().await?;
+        let pems = self.store.read().await?.authorities().await?;
         *lock(&self.keyring) = (Arc::new(Keyring::new(&pems, &self.hosts)?), seq);
-        hub.sessions.wake_all();
+        mirror.subscriptions.notify_all();
         Ok(())
     }
 }

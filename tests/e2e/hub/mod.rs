@@ -1,8 +1,9 @@
 //! The hub and its store, driven by simulated agents.
 
 mod backup;
-mod busy;
+mod isolation;
 mod limits;
+mod log;
 mod operators;
 mod sessions;
 mod several;

@@ -198,17 +198,17 @@ async fn a_store_that_reads_but_cannot_write_is_never_green() -> Result<()> {
     // Only the write that matters fails, so the hub could go on renewing its lease.
     Postgres::sql(
         &url,
-        "ALTER TABLE resources ADD CONSTRAINT full_disk CHECK (false) NOT VALID",
+        "ALTER TABLE log ADD CONSTRAINT full_disk CHECK (false) NOT VALID",
     )
     .await?;
     fleet.set(0, "web-0", State::Crashing).await;
     hub.await_health("web", FIRST, Unknown).await?;
-    Postgres::sql(&url, "ALTER TABLE resources DROP CONSTRAINT full_disk").await?;
+    Postgres::sql(&url, "ALTER TABLE log DROP CONSTRAINT full_disk").await?;
     hub.await_health("web", FIRST, Degraded).await?;
 
     Postgres::sql(
         &url,
-        "ALTER TABLE head ADD CONSTRAINT full_disk CHECK (false) NOT VALID",
+        "ALTER TABLE commit_head ADD CONSTRAINT full_disk CHECK (false) NOT VALID",
     )
     .await?;
     hub.await_connection(FIRST, Connection::Disconnected)
@@ -220,7 +220,7 @@ async fn a_store_that_reads_but_cannot_write_is_never_green() -> Result<()> {
         refused.code == Some(3) && refused.stderr.contains("the database failed"),
         "{refused:?}"
     );
-    Postgres::sql(&url, "ALTER TABLE head DROP CONSTRAINT full_disk").await?;
+    Postgres::sql(&url, "ALTER TABLE commit_head DROP CONSTRAINT full_disk").await?;
     hub.await_health("web", FIRST, Degraded).await?;
     Ok(())
 }

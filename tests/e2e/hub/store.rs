@@ -220,6 +220,10 @@ async fn pruning_keeps_the_state_that_history_begins_in(engine: Engine) -> Resul
             .collect::<Vec<_>>())
     };
     eventually("pruning", ids, |ids| ids == &[4, 5, 6]).await?;
+    let history: History = hub.get("/api/v1/addons/web/history").await?;
+    assert!(history.cut && history.from == history.transitions[0].at);
+    let printed = hub.cli(&["history", "web"]).await?.success()?;
+    assert!(printed.contains("has too many rows"), "{printed}");
     assert_eq!(hub.events(Some(4)).await?.transition().await?.id, 5);
     for lost_place in [1, 7] {
         let error = hub

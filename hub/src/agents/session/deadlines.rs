@@ -20,20 +20,17 @@ impl Session<'_> {
     }
 
     pub(super) fn next_due(&self) -> Millis {
-        let judging = self
-            .ledger
-            .wake_at()
-            .filter(|_| self.snapshot_begun && !self.unfinished);
-        let turn = self.turn.as_ref().map(|(_, until)| *until);
-        [judging, turn, self.owed_by()]
+        let judging = (self.snapshot_begun && !self.unfinished).then(|| self.judge.wake_at());
+        let permit = self.permit.as_ref().map(|(_, until)| *until);
+        [judging, permit, self.owed_by()]
             .into_iter()
             .flatten()
             .fold(self.silent_at().min(self.renewal_at), Millis::min)
     }
 
-    pub(super) fn mind_the_time(&mut self) -> Result<(), Status> {
+    pub(super) fn check_deadlines(&mut self) -> Result<(), Status> {
         let now = self.hub.writer.now();
-        self.turn.take_if(|(_, until)| *until <= now);
+        self.permit.take_if(|(_, until)| *until <= now);
         if self.silent_at() <= now {
             return Err(Status::deadline_exceeded("its agent fell silent"));
         }

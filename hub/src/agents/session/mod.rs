@@ -1,9 +1,9 @@
 //! One cluster's stream, from its Hello to its end.
 
 mod deadlines;
-mod following;
-mod hearing;
+mod messages;
 mod opening;
+mod updates;
 
 use std::{
     convert::Infallible,
@@ -22,25 +22,25 @@ use tonic::{Code, Status, Streaming};
 use vitals_common::{Millis, limits::MESSAGE_CHARS, text::plain};
 use vitals_proto::v1::{ReportRequest, ReportResponse, report_response::Body as Answer};
 
-use super::ledger::Ledger;
+use super::{judge::Judge, services::Services};
 use crate::{
-    Context,
+    cluster::{Change, Op, Outcome, Refreshed},
     mirror::Plan,
     rate::Bucket,
-    store::batch::{Change, Op, Outcome},
     trust::Holder,
+    writer::{CannotWrite, Pending},
 };
 
 /// How long a slow snapshot keeps other agents from beginning theirs.
-const TURN: Millis = 1000;
-/// Messages that are read in one go, to be written together.
-const READ_AHEAD: usize = 64;
+const PERMIT_TIME: Millis = 1000;
+/// Resources that are read in one go, to be written together. Then other sessions have their turn.
+const READ_AHEAD: usize = 128;
 
 /// Boxed, since a channel sets room aside for 32 messages.
 pub type Outbox = mpsc::Sender<Box<Result<ReportResponse, Status>>>;
 
 struct Session<'a> {
-    hub: &'a Context,
+    hub: &'a Services,
     outbox: &'a Outbox,
     cluster: Arc<str>,
     key_hash: String,
@@ -49,8 +49,11 @@ struct Session<'a> {
     grace: Duration,
     plan: Arc<Plan>,
     revision: u64,
-    ledger: Ledger<'a>,
-    turn: Option<(SemaphorePermit<'a>, Millis)>,
+    judge: Judge,
+    /// The last change, until it is known to be written.
+    unwritten: Option<Pending>,
+    /// Lets it send its first snapshot, until that time.
+    permit: Option<(SemaphorePermit<'a>, Millis)>,
     /// Changes can be taken, since a snapshot of this revision has begun.
     snapshot_begun: bool,
     /// A snapshot or a set of changes waits for more chunks.
@@ -64,8 +67,12 @@ struct Session<'a> {
     last_message: Millis,
     /// When the agent last showed that it hears its API server.
     last_heard: Millis,
-    refresh_asked: i64,
-    refreshed: i64,
+    /// The refresh that the agent was sent, and has not answered.
+    refreshing: Option<Refreshed>,
+    /// Its answer, until that is reported.
+    refreshed: Option<Refreshed>,
+    /// The last refresh that the agent answered.
+    last_refresh: i64,
     certificate_expires_at: Millis,
     renewal_at: Millis,
     allowance: Bucket,
@@ -73,14 +80,14 @@ struct Session<'a> {
 
 /// Runs a stream, and gives the status that it ends with.
 pub async fn run(
-    hub: &Context,
+    hub: &Services,
     holder: Holder,
     mut inbox: Box<Streaming<ReportRequest>>,
     outbox: &Outbox,
 ) -> Status {
-    let (cluster, term) = (Arc::<str>::from(holder.name.as_str()), hub.writer.term());
-    let bell = hub.sessions.bell(&cluster);
-    let opening = Box::pin(Session::open(hub, holder, &mut inbox, outbox, &term));
+    let (cluster, lease) = (Arc::<str>::from(holder.name.as_str()), hub.writer.lease());
+    let subscription = hub.mirror.subscriptions.subscribe(&cluster);
+    let opening = Box::pin(Session::open(hub, holder, &mut inbox, outbox, lease.id));
     let mut session = match hub
         .stop
         .run_until_cancelled(opening)
@@ -94,13 +101,15 @@ pub async fn run(
         }
     };
     tracing::debug!(%cluster, "an agent connected");
+    // Polling the tokens themselves would take locks that all sessions share.
+    let (stop, given_up) = (hub.stop.child_token(), lease.given_up.child_token());
     let Err(status) = tokio::select! {
         biased;
         // The lease tells readers of both of these, so there is nothing to write.
-        () = hub.stop.cancelled() => return stopping(),
-        () = term.over.cancelled() => return Status::unavailable("the hub cannot write to its database"),
+        () = stop.cancelled() => return stopping(),
+        () = given_up.cancelled() => return Status::unavailable("the hub cannot write to its database"),
         // Unless the end is written, the cluster would stay live with nobody listening.
-        ending = AssertUnwindSafe(session.serve(&mut inbox, &bell.rings)).catch_unwind() => {
+        ending = AssertUnwindSafe(session.serve(&mut inbox, &subscription.changed)).catch_unwind() => {
             ending.unwrap_or_else(|_| Err(Status::internal("the hub failed on its feedback")))
         }
     };
@@ -112,30 +121,32 @@ impl Session<'_> {
     async fn serve(
         &mut self,
         inbox: &mut Streaming<ReportRequest>,
-        bell: &tokio::sync::Notify,
+        changed: &tokio::sync::Notify,
     ) -> Result<Infallible, Status> {
-        self.follow_the_store()?;
-        let mut alarm = pin!(sleep_until(Instant::now()));
+        self.follow_mirror()?;
+        let mut timer = pin!(sleep_until(Instant::now()));
         loop {
             let wait = self.next_due().saturating_sub(self.hub.writer.now()).max(1);
             let due = Instant::now() + Duration::from_millis(wait.unsigned_abs());
-            // An alarm that is early costs a wake-up; moving it costs a lock for every message.
-            if alarm.is_elapsed() || due < alarm.deadline() {
-                alarm.as_mut().reset(due);
+            // A timer that is early costs a wake-up; moving it costs a lock for every message.
+            if timer.is_elapsed() || due < timer.deadline() {
+                timer.as_mut().reset(due);
             }
             tokio::select! {
                 biased;
-                () = bell.notified() => self.follow_the_store()?,
+                () = changed.notified() => self.follow_mirror()?,
                 message = inbox.next() => {
-                    self.hear(message).await?;
-                    for _ in 0..READ_AHEAD {
-                        let Some(message) = inbox.next().now_or_never() else { break };
-                        self.hear(message).await?;
+                    let mut read = self.receive(message).await?;
+                    while read < READ_AHEAD && let Some(message) = inbox.next().now_or_never() {
+                        read += self.receive(message).await?;
+                    }
+                    if read >= READ_AHEAD {
+                        tokio::task::yield_now().await;
                     }
                 }
-                () = &mut alarm => {}
+                () = &mut timer => {}
             }
-            self.mind_the_time()?;
+            self.check_deadlines()?;
             self.write_verdicts().await?;
         }
     }
@@ -144,21 +155,41 @@ impl Session<'_> {
         if self.unfinished || !self.snapshot_begun {
             return Ok(());
         }
-        let now = self.hub.writer.now();
-        if self.ledger.wake_at().is_some_and(|at| at <= now) {
-            self.ledger.wake(now);
+        let mut report = self.judge.report(self.hub.writer.now());
+        report.refreshed = self.refreshed.take();
+        let is_snapshot = report.is_snapshot;
+        if !report.is_empty() {
+            self.submit(Op::Report(report)).await?;
         }
-        let mut report = self.ledger.settle(now);
-        report.refreshed = std::mem::take(&mut self.refreshed);
-        if report.whole
-            || report.refreshed > 0
-            || !report.states.is_empty()
-            || !report.resources.is_empty()
-        {
-            write(self.hub, &self.cluster, self.epoch, Op::Report(report)).await?;
-            (self.live, self.turn) = (true, None);
+        if is_snapshot {
+            self.await_written().await?;
+            (self.live, self.permit) = (true, None);
         }
         Ok(())
+    }
+
+    /// Queues `op`, once the change before is written. So a session that outruns the store is
+    /// slowed, and one that does not is never woken for an answer.
+    async fn submit(&mut self, op: Op) -> Result<(), Status> {
+        self.await_written().await?;
+        let pending = Box::pin(self.hub.writer.submit(self.change(op))).await;
+        self.unwritten = Some(pending.map_err(cannot_write)?);
+        Ok(())
+    }
+
+    async fn await_written(&mut self) -> Result<(), Status> {
+        match self.unwritten.take() {
+            Some(pending) => epoch_after(pending.outcome().await).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    fn change(&self, op: Op) -> Change {
+        Change {
+            cluster: self.cluster.clone(),
+            epoch: Some(self.epoch),
+            op,
+        }
     }
 
     fn send(&self, answer: Answer) -> Result<(), Status> {
@@ -177,14 +208,14 @@ impl Session<'_> {
     }
 
     async fn close(&mut self, status: &Status) {
-        self.turn = None;
+        self.permit = None;
         tracing::info!(cluster = %self.cluster, cause = status.message(), "a stream ended");
         let why = plain(status.message(), MESSAGE_CHARS);
         let op = if matches!(
             status.code(),
             Code::ResourceExhausted | Code::InvalidArgument
         ) {
-            self.hub.load.over_limit.fetch_add(1, Relaxed);
+            self.hub.counters.over_limit.fetch_add(1, Relaxed);
             Op::CutOff { why }
         } else {
             // A stream that is closed was heard until now; one that fell silent was not.
@@ -200,25 +231,20 @@ impl Session<'_> {
             }
         };
         // If this fails the writer gives up its lease, which tells readers as much.
-        let _ = write(self.hub, &self.cluster, self.epoch, op).await;
+        let _ = self.hub.writer.write(self.change(op)).await;
     }
 }
 
-/// Gives the cluster's epoch.
-async fn write(hub: &Context, cluster: &Arc<str>, epoch: i64, op: Op) -> Result<i64, Status> {
-    let Some(change) = hub.writer.defer(Change {
-        cluster: cluster.clone(),
-        epoch,
-        op,
-    }) else {
-        return Ok(epoch);
-    };
-    match Box::pin(hub.writer.write(change)).await {
-        Ok(Outcome::Done { epoch }) => Ok(epoch),
-        Ok(Outcome::Superseded) => Err(superseded()),
-        Ok(Outcome::Refused(why)) => Err(Status::permission_denied(why)),
-        Err(error) => Err(Status::unavailable(error.to_string())),
+fn epoch_after(outcome: Result<Outcome, CannotWrite>) -> Result<i64, Status> {
+    match outcome.map_err(cannot_write)? {
+        Outcome::Done { epoch } => Ok(epoch),
+        Outcome::Superseded => Err(superseded()),
+        Outcome::Refused(why) => Err(Status::permission_denied(why)),
     }
+}
+
+fn cannot_write(error: CannotWrite) -> Status {
+    Status::unavailable(error.to_string())
 }
 
 fn api_failure(error: &str) -> String {

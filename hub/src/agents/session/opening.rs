@@ -1,9 +1,6 @@
 //! From a stream's Hello to a session with an epoch of its own.
 
-use std::{
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::timeout;
 use tonic::{Status, Streaming};
@@ -13,14 +10,12 @@ use vitals_proto::{
     v1::{Hello, ReportRequest, report_request::Body as Said},
 };
 
-use super::{Outbox, Session, TURN, api_failure, stopping, write};
+use super::{Outbox, PERMIT_TIME, Session, api_failure, epoch_after, stopping};
 use crate::{
-    Context,
-    agents::ledger::Ledger,
+    agents::{judge::Judge, services::Services},
+    cluster::{Change, Op, not_enrolled},
     rate::Bucket,
-    store::{batch::Op, enrolment::not_enrolled},
     trust::Holder,
-    writer::Term,
 };
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(30);
@@ -28,11 +23,11 @@ const VERSION_CHARS: usize = 100;
 
 impl<'a> Session<'a> {
     pub(super) async fn open(
-        hub: &'a Context,
+        hub: &'a Services,
         holder: Holder,
         inbox: &mut Streaming<ReportRequest>,
         outbox: &'a Outbox,
-        term: &Term,
+        lease: i64,
     ) -> Result<Box<Self>, Status> {
         let first = timeout(HELLO_TIMEOUT, inbox.message())
             .await
@@ -40,15 +35,8 @@ impl<'a> Session<'a> {
         let Some(Said::Hello(hello)) = first.and_then(|message| message.body) else {
             return Err(Status::invalid_argument("a stream must begin with a Hello"));
         };
-        let turn = hub
-            .sessions
-            .opening
-            .acquire()
-            .await
-            .map_err(|_| stopping())?;
-        if hub.sessions.opening.available_permits() == 0 {
-            hub.sessions.crowded_at.store(hub.writer.now(), Relaxed);
-        }
+        let permit = hub.admission.acquire(|| hub.writer.now()).await;
+        let permit = permit.ok_or_else(stopping)?;
         if outbox.is_closed() {
             return Err(Status::cancelled("the agent gave up waiting"));
         }
@@ -62,9 +50,13 @@ impl<'a> Session<'a> {
         let op = Op::Open {
             key_hash: holder.key_hash.clone(),
             hello: greeting,
-            lease: term.lease,
+            lease,
         };
-        let epoch = write(hub, &cluster, 0, op).await?;
+        let write = async |epoch, op| {
+            let cluster = cluster.clone();
+            epoch_after(hub.writer.write(Change { cluster, epoch, op }).await)
+        };
+        let epoch = write(None, op).await?;
         // From here on, a failure leaves the cluster stale, which is the truth.
         if !hello.api_error.is_empty() || hello.cluster_uid.is_empty() {
             let why = api_failure(&hello.api_error);
@@ -73,27 +65,17 @@ impl<'a> Session<'a> {
                 why: why.clone(),
                 closed: true,
             };
-            write(hub, &cluster, epoch, op).await?;
+            write(Some(epoch), op).await?;
             return Err(Status::unavailable(why));
         }
-        let reading = async {
-            hub.mirror.sync().await?;
-            hub.store.read().await?.resource_clocks(&cluster).await
-        };
-        let stored = reading
-            .await
-            .map_err(|_| Status::unavailable("the hub cannot read its database"))?;
         let features: Vec<_> = feature::ALL
             .into_iter()
             .filter(|f| hello.features.iter().any(|has| has == f))
             .collect();
-        let plan = {
-            let fleet = hub.mirror.read();
-            let known = fleet
-                .cluster(&cluster)
-                .ok_or_else(|| Status::permission_denied(not_enrolled(&cluster)))?;
-            fleet.catalog.plan(known.labels, &features)
-        };
+        let fleet = hub.mirror.read();
+        let known = (fleet.cluster(&cluster))
+            .ok_or_else(|| Status::permission_denied(not_enrolled(&cluster)))?;
+        let plan = fleet.catalog.plan(known.labels, &features);
         let now = hub.writer.now();
         Ok(Box::new(Self {
             hub,
@@ -103,10 +85,11 @@ impl<'a> Session<'a> {
             features,
             epoch,
             grace: Duration::ZERO,
-            ledger: Ledger::new(&hub.sessions, plan.clone(), stored),
+            judge: Judge::new(plan.clone(), known.verdicts()),
+            unwritten: None,
             plan,
             revision: 0,
-            turn: Some((turn, now + TURN)),
+            permit: Some((permit, now + PERMIT_TIME)),
             snapshot_begun: false,
             unfinished: false,
             api_failing: false,
@@ -114,8 +97,9 @@ impl<'a> Session<'a> {
             waiting_since: None,
             last_message: now,
             last_heard: now,
-            refresh_asked: 0,
-            refreshed: 0,
+            refreshing: None,
+            refreshed: None,
+            last_refresh: 0,
             certificate_expires_at: holder.expires_at,
             renewal_at: Millis::MAX,
             allowance: Bucket::full(std::time::Instant::now()),

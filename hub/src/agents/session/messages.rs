@@ -9,8 +9,12 @@ use vitals_proto::v1::{
     report_response::Body as Answer,
 };
 
-use super::{Session, api_failure, write};
-use crate::{agents::ledger::Breach, rate::Rate, store::batch::Op};
+use super::{Session, api_failure};
+use crate::{
+    agents::judge::Breach,
+    cluster::{Op, Refreshed},
+    rate::Rate,
+};
 
 /// Resources, or messages without any, that one agent gets read. Beyond it the agent waits.
 const RATE: Rate = Rate {
@@ -19,10 +23,11 @@ const RATE: Rate = Rate {
 };
 
 impl Session<'_> {
-    pub(super) async fn hear(
+    /// Gives what the message costs against the agent's rate.
+    pub(super) async fn receive(
         &mut self,
         message: Option<Result<ReportRequest, Status>>,
-    ) -> Result<(), Status> {
+    ) -> Result<usize, Status> {
         let message = match message {
             Some(Ok(message)) => message,
             Some(Err(status)) if status.code() == Code::OutOfRange => {
@@ -30,13 +35,11 @@ impl Session<'_> {
             }
             Some(Err(_)) | None => return Err(Status::cancelled("its agent disconnected")),
         };
-        self.hub.load.messages.fetch_add(1, Relaxed);
+        self.hub.counters.messages.fetch_add(1, Relaxed);
         self.last_message = self.hub.writer.now();
         let cost = match message.body {
             Some(Said::Feedback(feedback)) => self.take_feedback(feedback)?,
-            Some(Said::Heartbeat(heartbeat)) => {
-                Box::pin(self.take_heartbeat(heartbeat)).await.map(|()| 1)?
-            }
+            Some(Said::Heartbeat(heartbeat)) => self.take_heartbeat(heartbeat).await.map(|()| 1)?,
             Some(Said::Hello(_)) => return Err(Status::invalid_argument("a stream has one Hello")),
             None => 1,
         };
@@ -45,10 +48,9 @@ impl Session<'_> {
             Box::pin(sleep(wait)).await;
             self.last_message = self.hub.writer.now();
         }
-        Ok(())
+        Ok(cost)
     }
 
-    /// Gives what the chunk costs against the agent's rate.
     fn take_feedback(&mut self, chunk: Feedback) -> Result<usize, Status> {
         let sizes = chunk
             .reports
@@ -60,11 +62,11 @@ impl Session<'_> {
         }
         let now = self.last_message;
         if chunk.snapshot {
-            self.ledger.begin_snapshot(self.plan.clone());
+            self.judge.begin_snapshot(self.plan.clone());
             (self.snapshot_begun, self.api_failing) = (true, false);
         }
         for report in chunk.reports {
-            self.ledger
+            self.judge
                 .take(report, now)
                 .map_err(|breach| match breach {
                     Breach::UnknownProbe => Status::invalid_argument(breach.to_string()),
@@ -78,10 +80,11 @@ impl Session<'_> {
             self.waiting_since.get_or_insert(now);
         } else {
             (self.waiting_since, self.last_heard) = (None, now);
-            self.refreshed = self
-                .refreshed
-                .max(chunk.refreshed.try_into().unwrap_or(0))
-                .min(self.refresh_asked);
+            let answered = |asked: &mut Refreshed| asked.counter.unsigned_abs() <= chunk.refreshed;
+            if let Some(refreshed) = self.refreshing.take_if(answered) {
+                self.last_refresh = refreshed.counter;
+                self.refreshed = Some(refreshed);
+            }
         }
         Ok(cost
             + if chunk.snapshot {
@@ -107,7 +110,7 @@ impl Session<'_> {
                 why,
                 closed: false,
             };
-            write(self.hub, &self.cluster, self.epoch, op).await?;
+            self.submit(op).await?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use axum::{
 };
 use vitals_common::api::ErrorBody;
 
-use crate::api::error::{ApiError, Result};
+use super::error::{ApiError, Result};
 
 /// Nothing from elsewhere, nothing inline, and no way from a string to markup.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
@@ -17,7 +17,7 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; st
     frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
 macro_rules! joined {
-    ($($name:literal),* $(,)?) => { concat!($(include_str!(concat!("../web/", $name))),*) };
+    ($($name:literal),* $(,)?) => { concat!($(include_str!(concat!("../../web/", $name))),*) };
 }
 
 const STYLE: &str = joined!["base.css", "health.css", "fleet.css", "detail.css"];
@@ -54,14 +54,14 @@ static SCRIPT: LazyLock<String> = LazyLock::new(|| {
 /// The web page.
 #[utoipa::path(get, path = "/", responses((status = OK, body = str, content_type = "text/html")))]
 pub async fn page() -> impl IntoResponse {
-    serve("index.html", include_str!("../web/index.html"))
+    serve("index.html", include_str!("../../web/index.html"))
 }
 
 /// A script, style sheet or image of the web page.
 #[utoipa::path(get, path = "/static/{file}", responses((status = OK, body = str), (status = NOT_FOUND, body = ErrorBody)))]
 pub async fn static_file(Path(file): Path<String>) -> Result<impl IntoResponse> {
     let content = match file.as_str() {
-        "icon.svg" => include_str!("../web/icon.svg"),
+        "icon.svg" => include_str!("../../web/icon.svg"),
         "page.css" => STYLE,
         "page.js" => &SCRIPT,
         _ => {

@@ -15,15 +15,15 @@ pub(super) enum Sign {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Spell {
+pub struct Occurrence {
     sign: Sign,
     since: Millis,
     /// Time spent failing before `since`. It adds up, so that what never stops flapping is told.
     failed: Millis,
 }
 
-impl Spell {
-    pub fn beginning(now: Millis) -> Self {
+impl Occurrence {
+    pub(super) fn beginning(now: Millis) -> Self {
         Self {
             sign: Sign::Failing,
             since: now,
@@ -32,7 +32,7 @@ impl Spell {
     }
 
     /// Time before `watched_since` is time in which no hub ran, and counts for nothing.
-    pub fn see(&mut self, sign: Sign, watched_since: Millis, now: Millis) {
+    pub(super) fn see(&mut self, sign: Sign, watched_since: Millis, now: Millis) {
         self.since = self.since.max(watched_since);
         if sign == self.sign {
             return;
@@ -43,16 +43,16 @@ impl Spell {
         (self.sign, self.since) = (sign, now);
     }
 
-    pub fn has_lasted(&self, patience: Millis, now: Millis) -> bool {
+    pub(super) fn has_lasted(&self, patience: Millis, now: Millis) -> bool {
         self.sign == Sign::Failing && self.failed + (now - self.since) >= patience
     }
 
-    pub fn is_over(&self) -> bool {
+    pub(super) fn is_over(&self) -> bool {
         matches!(self.sign, Sign::Over(_))
     }
 
     /// How it ended, once it has been over for `patience`.
-    pub fn ended(&self, patience: Millis, now: Millis) -> Option<Resolution> {
+    pub(super) fn ended(&self, patience: Millis, now: Millis) -> Option<Resolution> {
         match self.sign {
             Sign::Over(resolution) if now - self.since >= patience => Some(resolution),
             _ => None,

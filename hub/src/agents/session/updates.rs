@@ -8,12 +8,12 @@ use vitals_common::{
 };
 use vitals_proto::v1::{Refresh, report_response::Body as Answer};
 
-use super::{Session, TURN, superseded};
-use crate::store::enrolment::not_enrolled;
+use super::{PERMIT_TIME, Session, superseded};
+use crate::cluster::{Refreshed, Verdicts, not_enrolled};
 
 impl Session<'_> {
     /// Acts on what the mirror now says of the cluster and the definitions.
-    pub(super) fn follow_the_store(&mut self) -> Result<(), Status> {
+    pub(super) fn follow_mirror(&mut self) -> Result<(), Status> {
         let hub = self.hub;
         let fleet = hub.mirror.read();
         let cluster = fleet.cluster(&self.cluster);
@@ -42,29 +42,49 @@ impl Session<'_> {
             }
             self.send(Answer::ProbeSet(probes))?;
             // An answer that is on its way names the old revision, and will be dropped.
-            self.refresh_asked = 0;
+            self.refreshing = None;
             // The agent may still be sleeping out a longer interval.
             self.last_message = now;
             if self.live {
                 self.waiting_since.get_or_insert(now);
             }
         }
-        let wanted = cluster.record.refresh_wanted;
-        if wanted > self.refresh_asked.max(cluster.record.refresh_answered) {
-            self.refresh_asked = wanted;
-            self.send(Answer::Refresh(Refresh {
-                counter: wanted.unsigned_abs(),
-            }))?;
-        }
-        let half_life = identity.expires_at - millis(hub.config.certificate_lifetime) / 2;
+        self.ask_refresh(cluster.verdicts())?;
+        let half_life = identity.expires_at - millis(hub.certificate_lifetime) / 2;
         // A first certificate that is not the latest means that a renewal's reply was lost.
         let reply_lost = first && self.certificate_expires_at != identity.expires_at;
         if reply_lost || identity.issuer_hash != hub.trust.keyring().signing().hash {
             self.renewal_at = self.renewal_at.min(now);
         } else if first || self.certificate_expires_at != identity.expires_at {
-            self.renewal_at = half_life.max(now + TURN);
+            self.renewal_at = half_life.max(now + PERMIT_TIME);
         }
         self.certificate_expires_at = identity.expires_at;
         Ok(())
+    }
+
+    /// One is asked for at a time. Writing its answer notifies the session, which then asks for the next.
+    fn ask_refresh(&mut self, verdicts: &Verdicts) -> Result<(), Status> {
+        if self.refreshing.is_some() || self.refreshed.is_some() {
+            return Ok(());
+        }
+        let (mut counter, mut names, mut addons) = (0, Vec::new(), Vec::new());
+        for (position, addon) in (0..).zip(&self.plan.addons) {
+            if let Some(refresh) = verdicts.get(&addon.name).map(|verdict| verdict.refresh)
+                && refresh.wanted > refresh.answered.max(self.last_refresh)
+            {
+                counter = counter.max(refresh.wanted);
+                names.push(addon.name.clone());
+                addons.push(position);
+            }
+        }
+        if addons.is_empty() {
+            return Ok(());
+        }
+        self.refreshing = Some(Refreshed {
+            counter,
+            addons: names,
+        });
+        let counter = counter.unsigned_abs();
+        self.send(Answer::Refresh(Refresh { counter, addons }))
     }
 }

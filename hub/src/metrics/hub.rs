@@ -5,27 +5,26 @@ use std::{
     sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use super::Scrape;
-use crate::Context;
+use super::{Scrape, Sources};
 
-pub fn describe(hub: &Context, scrape: &mut Scrape) {
+pub fn describe(hub: &Sources<'_>, scrape: &mut Scrape) {
     let read = |counter: &AtomicU64| counter.load(Relaxed) as f64;
-    let (load, alerting) = (&hub.load, &hub.alerting);
+    let (load, receivers) = (hub.counters, hub.receivers);
     scrape
         .gauge("hub_info", "The hub's release")
         .add([("version", &env!("CARGO_PKG_VERSION"))], 1);
     scrape
         .gauge("hub_streams", "Clusters with a stream to this hub")
-        .is(hub.sessions.count() as f64);
+        .is(hub.mirror.subscriptions.count() as f64);
     scrape
         .gauge("hub_write_backlog", "Changes that wait to be written")
         .is(hub.writer.backlog() as f64);
     scrape
         .gauge(
             "hub_deferred_bytes",
-            "Feedback that altered no verdict, and waits to be written",
+            "Always 0, since no feedback is deferred",
         )
-        .is(hub.writer.deferred_bytes() as f64);
+        .is(0);
     for (name, help, counter) in [
         ("hub_messages", "Messages from agents", &load.messages),
         ("hub_changes", "Resources written or deleted", &load.changes),
@@ -49,7 +48,7 @@ pub fn describe(hub: &Context, scrape: &mut Scrape) {
         (
             "hub_alerts_dropped",
             "Notices refused as malformed, or pushed out of a full outbox",
-            &alerting.dropped,
+            &receivers.dropped,
         ),
     ] {
         scrape.counter(name, help).is(read(counter));
@@ -63,12 +62,12 @@ pub fn describe(hub: &Context, scrape: &mut Scrape) {
             "hub_alert_receivers",
             "Receivers that this hub sends alerts to",
         )
-        .is(alerting.receivers.len() as f64);
+        .is(receivers.all.len() as f64);
     let failures = scrape.counter(
         "hub_alert_failures",
         "Attempts at delivering alerts that failed",
     );
-    for receiver in &alerting.receivers {
+    for receiver in &receivers.all {
         failures.add([("receiver", &receiver.name)], read(&receiver.failures));
     }
     let expiry = scrape.gauge(

@@ -6,10 +6,10 @@ use std::{
 };
 
 #[derive(Default)]
-pub struct Load {
+pub struct Counters {
     /// Messages from agents.
     pub messages: AtomicU64,
-    /// Rows of resources that were written or deleted.
+    /// Resources that were written to the log, or removed.
     pub changes: AtomicU64,
     pub transitions: AtomicU64,
     pub batches: AtomicU64,
@@ -21,7 +21,7 @@ pub struct Load {
     pub over_limit: AtomicU64,
 }
 
-impl Load {
+impl Counters {
     pub fn count_batch(&self, changes: usize, transitions: usize, took: Duration) {
         self.changes.fetch_add(changes as u64, Relaxed);
         self.transitions.fetch_add(transitions as u64, Relaxed);

@@ -12,24 +12,24 @@ use tokio::{
     time::{Sleep, sleep},
 };
 
-pub struct Impatient<S> {
+pub struct WriteTimeout<S> {
     stream: S,
-    patience: Duration,
+    limit: Duration,
     /// Runs while a write is blocked.
     blocked: Option<Pin<Box<Sleep>>>,
 }
 
-impl<S> Impatient<S> {
-    pub fn new(stream: S, patience: Duration) -> Self {
+impl<S> WriteTimeout<S> {
+    pub fn new(stream: S, limit: Duration) -> Self {
         Self {
             stream,
-            patience,
+            limit,
             blocked: None,
         }
     }
 }
 
-impl<S: AsyncRead + Unpin> AsyncRead for Impatient<S> {
+impl<S: AsyncRead + Unpin> AsyncRead for WriteTimeout<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -39,7 +39,7 @@ impl<S: AsyncRead + Unpin> AsyncRead for Impatient<S> {
     }
 }
 
-impl<S: AsyncWrite + Unpin> AsyncWrite for Impatient<S> {
+impl<S: AsyncWrite + Unpin> AsyncWrite for WriteTimeout<S> {
     fn poll_write(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
@@ -49,10 +49,10 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Impatient<S> {
             self.blocked = None;
             return Poll::Ready(written);
         }
-        let patience = self.patience;
+        let limit = self.limit;
         ready!(
             self.blocked
-                .get_or_insert_with(|| Box::pin(sleep(patience)))
+                .get_or_insert_with(|| Box::pin(sleep(limit)))
                 .as_mut()
                 .poll(cx)
         );
@@ -77,7 +77,7 @@ mod tests {
     #[tokio::test]
     async fn a_reader_that_stops_is_cut_off() {
         let (near, _far) = duplex(8);
-        let mut near = Impatient::new(near, Duration::from_millis(1));
+        let mut near = WriteTimeout::new(near, Duration::from_millis(1));
         near.write_all(&[0; 8]).await.unwrap();
         assert_eq!(
             near.write_all(&[0]).await.unwrap_err().kind(),

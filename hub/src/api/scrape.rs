@@ -1,0 +1,31 @@
+//! The route that Prometheus scrapes.
+
+use axum::{Extension, extract::State, http::header, response::IntoResponse};
+
+use super::{
+    error::{ApiError, Result},
+    guard::StoreAnswers,
+    services::Hub,
+};
+use crate::metrics::Sources;
+
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// The fleet and this hub's load, for Prometheus. While the store fails, the load alone.
+#[utoipa::path(get, path = "/metrics", responses((status = OK, body = str, content_type = "application/openmetrics-text")))]
+pub async fn scrape(
+    State(hub): Hub,
+    Extension(StoreAnswers(synced)): Extension<StoreAnswers>,
+) -> Result<impl IntoResponse> {
+    let sources = Sources {
+        store: &hub.store,
+        mirror: &hub.mirror,
+        writer: &hub.writer,
+        trust: &hub.trust,
+        receivers: &hub.receivers,
+        counters: &hub.counters,
+    };
+    let text = crate::metrics::scrape(&sources, synced).await;
+    let text = text.map_err(ApiError::internal)?;
+    Ok(([(header::CONTENT_TYPE, OPEN_METRICS)], text))
+}

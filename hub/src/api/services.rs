@@ -1,0 +1,30 @@
+use std::{path::PathBuf, sync::Arc};
+
+use axum::extract::State;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    alerts::Receivers, counters::Counters, definitions::Definitions, kubernetes::Management,
+    mirror::Mirror, store::Store, trust::Trust, writer::Writer,
+};
+
+/// What each handler is given.
+pub type Hub = State<Arc<Services>>;
+
+/// What the API needs of the hub.
+pub struct Services {
+    pub store: Store,
+    pub mirror: Arc<Mirror>,
+    pub writer: Arc<Writer>,
+    pub definitions: Definitions,
+    pub trust: Arc<Trust>,
+    pub kubernetes: Management,
+    pub receivers: Arc<Receivers>,
+    pub counters: Arc<Counters>,
+    /// Where agents reach the hub, as `HOST:PORT`.
+    pub advertised: String,
+    pub data_dir: PathBuf,
+    pub stop: CancellationToken,
+    /// Connections, which a stopping hub waits for.
+    pub tasks: TaskTracker,
+}

@@ -1,0 +1,105 @@
+//! The log of changes to clusters, and the checkpoints that let its old rows go.
+
+use super::{
+    Conn, StoreError, Tx,
+    sql::{Arg, Row, args},
+};
+use crate::cluster::{LogEntry, Verdicts};
+
+/// A row holds about a megabyte at most, unless one cluster's snapshot is larger.
+const ENTRIES_PER_READ: i64 = 32;
+const CHECKPOINTS_PER_READ: i64 = 128;
+const ROWS_PER_DELETE: i64 = 16;
+
+pub struct LogRow {
+    pub seq: i64,
+    /// The `seq` of the row before.
+    pub previous: i64,
+    pub entry: LogEntry,
+}
+
+pub struct Checkpoint {
+    pub cluster: String,
+    pub seq: i64,
+    pub verdicts: Verdicts,
+}
+
+/// A checkpoint that is ready to be written, so that no transaction waits for its encoding.
+pub struct EncodedCheckpoint(Vec<Arg>, pub usize);
+
+impl EncodedCheckpoint {
+    pub fn new(cluster: &str, seq: i64, verdicts: &Verdicts) -> Result<Self, StoreError> {
+        let body = serde_json::to_string(verdicts)?;
+        let bytes = body.len();
+        Ok(Self(args![cluster, seq, body], bytes))
+    }
+}
+
+impl Conn {
+    /// The next few rows after `after`, up to `through`.
+    pub async fn log(&mut self, after: i64, through: i64) -> Result<Vec<LogRow>, StoreError> {
+        let select = "SELECT seq, previous, body FROM log WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3";
+        let rows = self.rows(select, args![after, through, ENTRIES_PER_READ]);
+        let parse = |row: Row| {
+            Ok(LogRow {
+                seq: row.int(0)?,
+                previous: row.int(1)?,
+                entry: row.json(2)?,
+            })
+        };
+        rows.await?.into_iter().map(parse).collect()
+    }
+
+    /// The next few checkpoints, by their cluster's name.
+    pub async fn checkpoints(&mut self, after: &str) -> Result<Vec<Checkpoint>, StoreError> {
+        let select = "SELECT cluster, seq, body FROM checkpoints WHERE cluster > $1 ORDER BY cluster LIMIT $2";
+        let rows = self.rows(select, args![after, CHECKPOINTS_PER_READ]);
+        let parse = |row: Row| {
+            Ok(Checkpoint {
+                cluster: row.text(0)?.to_owned(),
+                seq: row.int(1)?,
+                verdicts: row.json(2)?,
+            })
+        };
+        rows.await?.into_iter().map(parse).collect()
+    }
+}
+
+impl Tx {
+    pub(super) async fn append_log(&mut self) -> Result<(), StoreError> {
+        let body = serde_json::to_string(&self.entry)?;
+        self.head.log_bytes += body.len() as i64;
+        let previous = std::mem::replace(&mut self.head.log_seq, self.seq);
+        let values = args![self.seq, previous, body];
+        let insert = "INSERT INTO log (seq, previous, body) VALUES ($1, $2, $3)";
+        self.run(insert, values).await.map(drop)
+    }
+
+    pub async fn save_checkpoints(
+        &mut self,
+        all: Vec<EncodedCheckpoint>,
+    ) -> Result<(), StoreError> {
+        // The condition stops a hub that stood still from putting back an older one.
+        let upsert = "INSERT INTO checkpoints (cluster, seq, body) VALUES {rows} ON CONFLICT (cluster) \
+             DO UPDATE SET seq = excluded.seq, body = excluded.body WHERE excluded.seq > checkpoints.seq";
+        let rows = all.into_iter().map(|checkpoint| checkpoint.0).collect();
+        self.bulk(upsert, rows).await.map(drop)
+    }
+
+    /// Records that checkpoints cover the log through `seq`, which ended after `bytes`.
+    pub async fn finish_compaction(&mut self, seq: i64, bytes: i64) -> Result<(), StoreError> {
+        if seq > self.head.compacted_seq {
+            (self.head.compacted_seq, self.head.compacted_bytes) = (seq, bytes);
+        }
+        let orphans = "DELETE FROM checkpoints WHERE NOT EXISTS \
+             (SELECT 1 FROM clusters WHERE name = checkpoints.cluster)";
+        self.run(orphans, args![]).await.map(drop)
+    }
+
+    /// Deletes a few of the rows that checkpoints cover, and says whether more may be left.
+    pub async fn trim_log(&mut self) -> Result<bool, StoreError> {
+        let delete = "DELETE FROM log WHERE seq IN (SELECT seq FROM log WHERE seq <= $1 ORDER BY seq LIMIT $2)";
+        let values = args![self.head.compacted_seq, ROWS_PER_DELETE];
+        Ok(self.run(delete, values).await? == ROWS_PER_DELETE as u64)
+    }
+}
