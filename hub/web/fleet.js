@@ -15,9 +15,10 @@ const TYPING_MS = 250;
 /**
  * @param {() => void} hurry asks for a refresh
  * @param {() => void} navigate follows an address that was replaced
+ * @param {() => void} answered says that the grid is current, while the causes are still to come
  * @returns {View}
  */
-export function fleetView(hurry, navigate) {
+export function fleetView(hurry, navigate, answered) {
   const head = h("section", { class: "overview answer" });
   const causes = h("section", { class: "causes answer", "aria-label": "The worst causes" });
   const search = h("input", { type: "search", name: "search", placeholder: "Find a cluster  ( / )", "aria-label": "Part of a cluster’s name" });
@@ -62,6 +63,7 @@ export function fleetView(hurry, navigate) {
       const rows = grid.wanted();
       const fleet = await getFleet({ ...filters, ...rows }, signal);
       const scope = [query.addon ?? plural(fleet.addons.length, "addon"), query.selector && ` · clusters with ${query.selector}`];
+      answered();
       draw(head, overview(fleet, headline(fleet), scope, filters));
       draw(shown,
         filtered ? `${number(fleet.total)} of ${plural(total(fleet.counts), "cluster")} · ` : "Worst first",

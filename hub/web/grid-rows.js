@@ -19,12 +19,13 @@ export function labelPairs(labels) {
  * @param {Fleet} fleet
  * @param {Query} filters
  * @param {number | undefined} cursor the column of the cursor, if it is in this row
+ * @param {boolean} dense columns have no room for words
  */
-export function headerRow({ addons, stale }, { selector }, cursor) {
+export function headerRow({ addons, stale }, { selector }, cursor, dense) {
   const columns = addons.map(({ name, counts }) =>
     h("a", { class: "column", role: "columnheader", tabindex: -1, href: addonLink(name, { selector }), title: `${name}: ${inWords(counts)}` },
       h("span", { class: "name clipped", "data-health": worst(counts) }, name),
-      h("span", { class: "tally quiet" }, `${number(counts.Healthy)} of ${number(total(counts))} healthy`),
+      !dense && h("span", { class: "tally quiet" }, `${number(counts.Healthy)} of ${number(total(counts))} healthy`),
       bar(counts, stale),
     ),
   );
@@ -36,8 +37,9 @@ export function headerRow({ addons, stale }, { selector }, cursor) {
  * @param {number} row
  * @param {FleetAddon[]} addons
  * @param {number | undefined} cursor
+ * @param {boolean} dense
  */
-export function clusterRow(cluster, row, addons, cursor) {
+export function clusterRow(cluster, row, addons, cursor, dense) {
   if (!cluster) return gridRow(row, [h("span", { class: "cluster quiet", role: "rowheader" }, "…")], cursor);
   const { name, health, connection, cells } = cluster;
   const labels = labelPairs(cluster.labels).join("  ");
@@ -47,21 +49,22 @@ export function clusterRow(cluster, row, addons, cursor) {
     h("span", { class: "name clipped" }, name),
     connection === "Connected" ? h("span", { class: "labels clipped quiet" }, labels) : h("span", { class: "unheard" }, CONNECTIONS[connection]),
   );
-  return gridRow(row, [head, ...addons.map((addon, column) => gridCell(cells[column], addon.name, name))], cursor);
+  return gridRow(row, [head, ...addons.map((addon, column) => gridCell(cells[column], addon.name, name, dense))], cursor);
 }
 
 /**
  * @param {FleetCell | null | undefined} cell
  * @param {string} addon
  * @param {string} cluster
+ * @param {boolean} dense
  */
-function gridCell(cell, addon, cluster) {
+function gridCell(cell, addon, cluster, dense) {
   if (!cell) return h("span", { class: "cell absent", role: "gridcell", title: `${addon} does not apply to ${cluster}` });
   const { health, reason, stale, warningReasons = [] } = cell;
   const why = health === "Healthy" ? "" : reason;
   const title = `${addon} on ${cluster}: ${[health, why, stale && "stale", ...warningReasons.map((each) => `warning ${each}`)].filter(Boolean).join(", ")}`;
   return h("a", { class: warningReasons.length > 0 ? "cell marked warned" : "cell marked", role: "gridcell", tabindex: -1, href: clusterLink(cluster, { addon }), title, "aria-label": title, ...tone(health, stale) },
-    h("span", { class: "clipped" }, `${why || health}${stale && health !== "Unknown" ? ", stale" : ""}`),
+    !dense && h("span", { class: "clipped" }, `${why || health}${stale && health !== "Unknown" ? ", stale" : ""}`),
   );
 }
 

@@ -35,8 +35,11 @@ export class Grid {
       this.#onKey(event);
     });
     new ResizeObserver(() => {
-      if (this.#answer) this.#fit(this.#answer.fleet);
-      this.#drawIfMoved();
+      if (!this.#answer) return;
+      const { fleet } = this.#answer;
+      this.#fit(fleet);
+      if (this.#isDense(fleet) === this.element.classList.contains("dense")) this.#drawIfMoved();
+      else this.#draw();
     }).observe(this.element);
   }
 
@@ -88,12 +91,15 @@ export class Grid {
     if (!this.#answer) return;
     const { fleet, filters } = this.#answer;
     const cursorIn = (/** @type {number} */ row) => (row === this.#cursor.row ? this.#cursor.column : undefined);
-    draw(this.#head, headerRow(fleet, filters, cursorIn(-1)));
+    const dense = this.#isDense(fleet);
+    this.element.classList.toggle("dense", dense);
+    this.element.style.setProperty("--columns", String(Math.max(1, fleet.addons.length)));
+    draw(this.#head, headerRow(fleet, filters, cursorIn(-1), dense));
     this.#fit(fleet);
     this.#drawn = this.#inView();
     const { first } = this.#drawn;
     const rows = Array.from({ length: Math.min(this.#drawn.end, fleet.total) - first }, (_, index) => first + index);
-    draw(this.#body, rows.map((row) => clusterRow(this.#cluster(row), row, fleet.addons, cursorIn(row))));
+    draw(this.#body, rows.map((row) => clusterRow(this.#cluster(row), row, fleet.addons, cursorIn(row), dense)));
     draw(this.#empty, fleet.total === 0 && whyEmpty(filters));
     // Unless it changes, a screen reader does not announce the cell.
     this.element.setAttribute("aria-activedescendant", this.element.querySelector(".cursor")?.id ?? "");
@@ -101,17 +107,23 @@ export class Grid {
   }
 
   /**
-   * A small fleet gets large cells with words, and a large one small marks.
+   * A few addons get large cells with words, and many get small marks.
    * @param {Fleet} fleet
    */
-  #fit({ addons, total }) {
+  #isDense({ addons }) {
+    return this.element.offsetWidth - NAME_COLUMN_PX < addons.length * WORDY_COLUMN_PX;
+  }
+
+  /**
+   * A small fleet gets tall rows.
+   * @param {Fleet} fleet
+   */
+  #fit({ total }) {
     const { element } = this;
-    element.classList.toggle("dense", element.clientWidth - NAME_COLUMN_PX < addons.length * WORDY_COLUMN_PX);
-    element.style.setProperty("--columns", String(Math.max(1, addons.length)));
     const room = innerHeight - element.getBoundingClientRect().top - this.#head.offsetHeight - ROW_PX.least;
     this.#rowPx = Math.max(ROW_PX.least, Math.min(ROW_PX.most, Math.floor(room / Math.max(1, total))));
-    element.style.setProperty("--row-height", `${String(this.#rowPx)}px`);
-    element.style.setProperty("--rows", String(total));
+    this.#body.style.setProperty("--row-height", `${String(this.#rowPx)}px`);
+    this.#body.style.setProperty("--rows", String(total));
     element.setAttribute("aria-rowcount", String(total + 1));
   }
 

@@ -38,25 +38,35 @@ function navigate() {
     return;
   }
   const route = currentRoute();
-  const view = viewOf(route);
+  // A change of filters alone keeps the view, and with it the focus.
+  const key = `${route.view}/${route.name}`;
+  const kept = open?.key === key ? open.view : undefined;
+  const view = kept ?? viewOf(route);
   const { signal } = visit;
-  byId("sign-out").hidden = false;
+  // It asks first, so that the hub works while the browser lays the view out.
   hurry = keepCurrent(() => refresh(view, route, signal), view.events, signal);
+  byId("sign-out").hidden = false;
+  open = { key, view };
+  if (!kept) showView(view, route);
 }
 
-/**
- * A change of filters alone keeps the view, and with it the focus.
- * @param {Route} route
- */
+/** @param {Route} route */
 function viewOf(route) {
-  const key = `${route.view}/${route.name}`;
-  if (open?.key === key) return open.view;
-  const view = {
-    fleet: () => fleetView(() => { hurry(); }, navigate),
+  const answered = () => {
+    if (document.body.dataset.hub === "waiting") showHub("live");
+  };
+  return {
+    fleet: () => fleetView(() => { hurry(); }, navigate, answered),
     addons: () => addonView(route.name),
     clusters: () => clusterView(route.name),
   }[route.view]();
-  open = { key, view };
+}
+
+/**
+ * @param {View} view
+ * @param {Route} route
+ */
+function showView(view, route) {
   main.replaceChildren(view.element);
   main.scrollTo(0, 0);
   main.focus();
@@ -64,7 +74,6 @@ function viewOf(route) {
   document.title = route.name ? `${route.name} · Vitals` : "Vitals";
   const place = `${route.view === "addons" ? "Addon" : "Cluster"} ${route.name}`;
   draw(byId("trail"), h("a", { href: fleetLink() }, "Fleet"), route.name && h("span", { "aria-current": "page" }, place));
-  return view;
 }
 
 /**

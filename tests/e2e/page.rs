@@ -177,6 +177,15 @@ async fn a_shared_link_opens_on_10_000_clusters_that_keys_can_filter_and_walk() 
         .await?;
     let rows = browser.texts(".row").await?.len();
     assert!(rows < 100, "{rows} rows are drawn");
+    // So many addons leave room for marks alone, and their words go to a screen reader.
+    assert_eq!(browser.texts(".cell").await?.concat(), "");
+    let words = browser
+        .eval("document.querySelector('.cursor').ariaLabel")
+        .await?;
+    assert_eq!(
+        words,
+        "addon-01 on site-9999: Unknown, NeverReported, stale"
+    );
     browser.press(".grid", ENTER).await?;
     browser.sees("h1", "site-9999").await?;
 

@@ -2,25 +2,24 @@
 
 use std::sync::LazyLock;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use axum::{
     extract::Path,
     http::{StatusCode, header},
     response::IntoResponse,
 };
+use base64::prelude::{BASE64_STANDARD, Engine};
 use vitals_common::api::ErrorBody;
 
 use super::error::{ApiError, Result};
-
-/// Nothing from elsewhere, nothing inline, and no way from a string to markup.
-const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
-    img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; \
-    frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
 macro_rules! joined {
     ($($name:literal),* $(,)?) => { concat!($(include_str!(concat!("../../web/", $name))),*) };
 }
 
-const STYLE: &str = joined!["base.css", "health.css", "fleet.css", "detail.css"];
+const ICON: &str = include_str!("../../web/icon.svg");
+
+const STYLES: &str = joined!["base.css", "health.css", "fleet.css", "detail.css"];
 
 /// Each comes after those that it imports.
 const MODULES: &str = joined![
@@ -44,25 +43,48 @@ const MODULES: &str = joined![
     "main.js",
 ];
 
-/// The modules as one, since a request for each took a fifth of the first view. So they share
-/// their top-level names, and an import stays on one line.
-static SCRIPT: LazyLock<String> = LazyLock::new(|| {
-    let lines = MODULES.split_inclusive('\n');
-    lines.filter(|line| !line.starts_with("import ")).collect()
+static STYLE: LazyLock<String> = LazyLock::new(|| with_line_feeds(STYLES.lines()));
+
+/// The modules as one. So they share their top-level names, and an import stays on one line.
+static SCRIPT: LazyLock<String> =
+    LazyLock::new(|| with_line_feeds(MODULES.lines().filter(|line| !line.starts_with("import "))));
+
+/// It holds all that it needs, so that the browser's second request is already for the fleet.
+static PAGE: LazyLock<String> = LazyLock::new(|| {
+    include_str!("../../web/index.html")
+        .replacen("<svg></svg>", ICON.trim(), 1)
+        .replacen("</script>", &format!("{}</script>", *SCRIPT), 1)
+        .replacen("</style>", &format!("{}</style>", *STYLE), 1)
 });
+
+/// No script or style but its own, nothing from elsewhere, and no way from a string to markup.
+static CONTENT_SECURITY_POLICY: LazyLock<String> = LazyLock::new(|| {
+    let [script, style] =
+        [&*SCRIPT, &*STYLE].map(|text| BASE64_STANDARD.encode(digest(&SHA256, text.as_bytes())));
+    format!(
+        "default-src 'none'; script-src 'sha256-{script}'; style-src 'sha256-{style}'; \
+        img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'; \
+        frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+    )
+});
+
+/// As a browser has the text when it takes its hash, however the files were checked out.
+fn with_line_feeds<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    lines.flat_map(|line| [line, "\n"]).collect()
+}
 
 /// The web page.
 #[utoipa::path(get, path = "/", responses((status = OK, body = str, content_type = "text/html")))]
 pub async fn page() -> impl IntoResponse {
-    serve("index.html", include_str!("../../web/index.html"))
+    serve("index.html", &PAGE)
 }
 
 /// A script, style sheet or image of the web page.
 #[utoipa::path(get, path = "/static/{file}", responses((status = OK, body = str), (status = NOT_FOUND, body = ErrorBody)))]
 pub async fn static_file(Path(file): Path<String>) -> Result<impl IntoResponse> {
     let content = match file.as_str() {
-        "icon.svg" => include_str!("../../web/icon.svg"),
-        "page.css" => STYLE,
+        "icon.svg" => ICON,
+        "page.css" => &STYLE,
         "page.js" => &SCRIPT,
         _ => {
             let why = "the page has no such file".to_owned();
@@ -81,7 +103,10 @@ fn serve(name: &str, content: &'static str) -> impl IntoResponse + use<> {
     };
     let headers = [
         (header::CONTENT_TYPE, content_type),
-        (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
+        (
+            header::CONTENT_SECURITY_POLICY,
+            CONTENT_SECURITY_POLICY.as_str(),
+        ),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
         // After an upgrade, no file of the old page may meet one of the new.
