@@ -99,7 +99,7 @@ impl From<vitals_agent::Error> for Error {
     }
 }
 
-async fn kube_config(
+pub async fn kube_config(
     file: Option<PathBuf>,
     context: Option<String>,
 ) -> Result<kube::Config, String> {

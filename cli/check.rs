@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use vitals_common::{
-    check::check_at,
+    check::{check_at, of_outcomes},
     definition::{self, Spec},
     judge::Rules,
     manifest::{self, Manifest},
@@ -14,7 +14,7 @@ use vitals_common::{
 use crate::{
     error::{Error, Result},
     input::{self, Source},
-    output,
+    output, try_checks,
 };
 
 const EXAMPLES: &str = "\
@@ -23,11 +23,12 @@ Examples:
   vitals check -f saved.yaml -o json
   vitals check -f database.yaml --rules rule.yaml      Try a HealthRule before applying it
   vitals check -f saved.yaml --at 2027-01-05T12:00:00Z Judge it as of when it was saved
+  vitals check -f addon.yaml --allow-checks '*.svc'    Run the checks of an Addon, from this machine
 
 Pods, ReplicaSets, Events, Nodes and EndpointSlices that come with a resource are its evidence.
 The exit code is 0 if the verdict is Healthy, and 1 if it is not.";
 
-/// Judge saved objects, with no hub
+/// Judge saved objects, or run the checks of an Addon, with no hub
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -48,14 +49,22 @@ pub struct Args {
     at: Option<Timestamp>,
     #[command(flatten)]
     output: output::Args,
+    #[command(flatten)]
+    trial: try_checks::Args,
 }
 
 pub fn run(args: Args) -> Result {
     let rules = read_rules(&args.rules)?;
     let sources = input::read_all(&args.files)?;
-    let now = args.at.unwrap_or_else(Timestamp::now).as_millisecond();
-    let verdict =
-        check_at(manifests(&sources)?, &rules, now).map_err(|why| about(&sources, why))?;
+    let now = || args.at.unwrap_or_else(Timestamp::now).as_millisecond();
+    let manifests = manifests(&sources)?;
+    let verdict = match args.trial.is_meant_for(&manifests) {
+        true => {
+            let outcomes = args.trial.run(&sources)?;
+            of_outcomes(outcomes, now()).map_err(|_| about(&sources, "no Addon has a check"))?
+        }
+        false => check_at(manifests, &rules, now()).map_err(|why| about(&sources, why))?,
+    };
     args.output.show(&verdict, output::verdict::render)?;
     match verdict.health {
         Health::Healthy => Ok(()),

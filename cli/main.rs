@@ -25,13 +25,14 @@ mod restore;
 mod status;
 mod survey;
 mod token;
+mod try_checks;
 mod up;
 mod wait;
 
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
-use vitals_cli::{VERSION, agent, environment, error, logging, runtime};
+use vitals_cli::{VERSION, agent, check_flags, environment, error, logging, runtime};
 
 use crate::error::Result;
 

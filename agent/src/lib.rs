@@ -1,7 +1,8 @@
 //! The agent: it watches what the hub's probes name, and reports values. It never judges.
 //!
-//! `cluster` reads the API server, `observer` keeps what the probes match, `session` tells the
-//! hub what changed, and `membership` holds the certificate that `link` connects with.
+//! `cluster` reads the API server, `checks` tries addons, `observer` keeps what both find,
+//! `session` tells the hub what changed, and `membership` holds the certificate that `link`
+//! connects with.
 
 mod backoff;
 mod checks;
@@ -20,7 +21,10 @@ use tokio_util::sync::CancellationToken;
 use vitals_common::join_token::JoinToken;
 
 pub use crate::{
-    backoff::Backoff, checks::CheckSettings, cluster::build_client, identity::IdentityStore,
+    backoff::Backoff,
+    checks::{CheckSettings, try_checks},
+    cluster::build_client,
+    identity::IdentityStore,
 };
 use crate::{
     cluster::Api,
@@ -99,7 +103,7 @@ pub async fn run(config: Config, stop: CancellationToken) -> Result<(), Error> {
 async fn report(config: Config, readiness: Readiness) -> Result<Infallible, Error> {
     let api = Api::new(config.kube.clone());
     let mut membership = Membership::establish(&config, api.clone()).await?;
-    let mut observer = Observer::new(api.clone());
+    let mut observer = Observer::new(api.clone(), config.checks.clone());
     let mut backoff = Backoff::for_hub();
     loop {
         let renewal_due = Notify::new();

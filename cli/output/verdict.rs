@@ -1,6 +1,9 @@
 //! One verdict as text, for `status` and `check`.
 
-use vitals_common::verdict::{FailingPod, Health, ResourceVerdict, Verdict, Warning};
+use vitals_common::{
+    checks,
+    verdict::{FailingPod, Health, ResourceVerdict, Verdict, Warning},
+};
 
 use super::{BOLD, Cell, DIM, Table, age, health_style, paint, plain};
 
@@ -83,7 +86,8 @@ fn describe(resource: &ResourceVerdict) -> String {
         .iter()
         .filter_map(|(name, value)| Some(format!("{name}={}", brief(value)?)))
         .collect();
-    if !values.is_empty() {
+    // The message of a check has said all that its values do.
+    if !values.is_empty() && !checks::is_check(&resource.id) {
         text += &format!("  {}\n", paint(DIM, &values.join(" ")));
     }
     text

@@ -7,7 +7,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
-use vitals_agent::IdentityStore;
+use vitals_agent::{CheckSettings, IdentityStore};
 use vitals_common::{
     api::{JoinTokenRequest, JoinTokenView},
     discover,
@@ -38,6 +38,7 @@ pub struct Member {
     /// None where a file gives the addons.
     pub catalogue: Option<Arc<Catalogue>>,
     pub state_dir: PathBuf,
+    pub checks: CheckSettings,
 }
 
 /// Whether the cluster's addons are known yet, or why not.
@@ -104,6 +105,7 @@ impl Member {
             vitals_agent::Config::new(kube, IdentityStore::Directory(self.state_dir.clone()));
         config.join = Some(token.clone());
         config.version = VERSION.into();
+        config.checks = self.checks.clone();
         if let Err(error) = vitals_agent::run(config, CancellationToken::new()).await {
             output::note(&format!("{}: {error}", self.context.cluster));
         }

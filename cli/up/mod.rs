@@ -15,6 +15,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 use tokio_util::sync::CancellationToken;
+use vitals_agent::CheckSettings;
 use vitals_common::{
     api::{Connection, Fleet, FleetCluster},
     definition::{ClusterSpec, Definition, Kind, Metadata, Spec},
@@ -24,7 +25,7 @@ use vitals_hub::Hub;
 
 use self::{catalogue::Catalogue, member::Member};
 use crate::{
-    apply,
+    apply, check_flags,
     client::Client,
     contexts::{self, Context, Unnamed},
     error::{Error, Result},
@@ -40,6 +41,7 @@ Examples:
   vitals up                                       Every context, with the addons that are found there
   vitals up --context staging --context prod
   vitals up -f addons.yaml
+  vitals up -f addons.yaml --allow-checks '*.example.com'   With their checks, run from this machine
 
 It only reads the clusters, listens on loopback alone, and keeps nothing once it ends.";
 
@@ -61,6 +63,8 @@ pub struct Args {
     )]
     #[arg(value_parser = loopback)]
     api_listen: SocketAddr,
+    #[command(flatten)]
+    checks: check_flags::Args,
 }
 
 pub fn run(args: Args) -> Result {
@@ -85,7 +89,14 @@ pub fn run(args: Args) -> Result {
         let stop_hub = CancellationToken::new();
         let _stop_hub_on_error = stop_hub.clone().drop_guard();
         let mut serving = tokio::spawn(hub.run(stop_hub.clone()));
-        let observing = observe(client, contexts, definitions, &link, directory.path());
+        let observing = observe(
+            client,
+            contexts,
+            definitions,
+            args.checks.settings(),
+            &link,
+            directory.path(),
+        );
         let observed = tokio::select! {
             observed = observing => observed,
             () = stop.cancelled() => Ok(()),
@@ -108,6 +119,7 @@ async fn observe(
     client: Arc<Client>,
     contexts: Vec<Context>,
     mut definitions: Vec<Definition>,
+    checks: CheckSettings,
     link: &str,
     directory: &Path,
 ) -> Result {
@@ -147,6 +159,7 @@ async fn observe(
             context,
             client: client.clone(),
             catalogue: catalogue.clone(),
+            checks: checks.clone(),
         };
         tasks.spawn(member.run());
     }

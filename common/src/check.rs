@@ -11,11 +11,11 @@ use crate::{
         self, Extractor, KindFacts, STATUS_CHECK_ANNOTATION,
         read::{items, str_of},
     },
-    judge::{self, Context, Rules},
+    judge::{self, Context, Judgement, Rules},
     manifest::{self, Manifest},
     saved::Saved,
     text,
-    verdict::{ResourceId, Verdict},
+    verdict::{Feedback, ResourceId, Verdict},
     wire,
 };
 
@@ -86,7 +86,27 @@ fn judge_all(
             feedback,
         )
     });
-    let mut judged: Vec<_> = judged.collect();
+    verdict_of(judged.collect())
+}
+
+/// One verdict on checks that have been tried, from what an agent would report of each.
+pub fn of_outcomes(
+    outcomes: Vec<(ResourceId, Feedback)>,
+    now: Millis,
+) -> Result<Verdict, NoObjects> {
+    let context = Context {
+        now: Some(now),
+        ..Context::default()
+    };
+    let rules = Rules::new([]);
+    let judged = outcomes.into_iter().map(|(id, feedback)| {
+        let judgement = rules.judge_in(context, &id, &feedback);
+        (id, judgement, feedback)
+    });
+    verdict_of(judged.collect())
+}
+
+fn verdict_of(mut judged: Vec<(ResourceId, Judgement, Feedback)>) -> Result<Verdict, NoObjects> {
     if judged.is_empty() {
         return Err(NoObjects);
     }

@@ -20,5 +20,5 @@ pub mod feature {
     /// Runs a `ProbeField.check`, as far as the spoke allows.
     pub const CHECKS: &str = "checks";
     /// Every feature of this release.
-    pub const ALL: [&str; 3] = [KIND, JSON_PATH, EVIDENCE];
+    pub const ALL: [&str; 4] = [KIND, JSON_PATH, EVIDENCE, CHECKS];
 }

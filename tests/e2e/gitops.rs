@@ -144,6 +144,18 @@ async fn custom_resources_define_the_fleet_and_show_its_state() -> Result<()> {
         spoke.patch(WEB, &undo).await?;
     }
     assert_eq!(answer(&spoke, WEB).await?, "");
+
+    // The API server keeps the whole object of an admission check, which has no schema.
+    let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "canary"}, "data": {"a": "b"}});
+    let checks = json!([{"name": "enforces", "admission": {"object": object, "expect": "Denied"}}]);
+    spoke
+        .patch(WEB, &json!({"spec": {"checks": checks}}))
+        .await?;
+    assert_eq!(answer(&spoke, WEB).await?, "");
+    let checked: AddonView = hub.get("/api/v1/addons/web").await?;
+    assert_eq!(json!(checked.spec.checks), checks);
+    spoke.patch(WEB, &json!({"spec": {"checks": null}})).await?;
+
     let rule = "/apis/vitals.dev/v1/healthrules/databases";
     spoke
         .patch(

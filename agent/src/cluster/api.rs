@@ -148,7 +148,8 @@ impl Api {
         sent.unwrap_or(Err(ApiError::Timeout))
     }
 
-    async fn send(&self, request: Built) -> Result<Body, ApiError> {
+    /// As [`Self::open`], for a caller that has a deadline of its own.
+    pub async fn send(&self, request: Built) -> Result<Body, ApiError> {
         let request = request.map_err(|cause| ApiError::Other(cause.to_string()))?;
         let client = self.client().await.map_err(ApiError::Other)?;
         let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));

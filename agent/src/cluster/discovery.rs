@@ -16,7 +16,7 @@ use vitals_common::extract::KindFacts;
 use vitals_proto::v1::{Outcome, ResourceIdentifier};
 
 pub use super::crd::{changes as crd_changes, may_define};
-use super::{Api, Fault, Target, crd, is_path_segment};
+use super::{Api, ApiError, Fault, Target, crd, is_path_segment};
 
 /// Discovery lags behind a change of a CRD, so it is asked again after each of these pauses.
 const ECHOES_MS: [u64; 3] = [300, 1_000, 3_000];
@@ -154,10 +154,7 @@ async fn resolve(api: &Api, group: &str, words: &BTreeSet<Word>) -> Resolutions 
         if found.len() == words.len() {
             break;
         }
-        let path = match group {
-            "" => format!("/api/{version}"),
-            _ => format!("/apis/{group}/{version}"),
-        };
+        let path = path_of(group, &version);
         let resources = match api.get::<ResourceList>(&path).await {
             Ok(list) => list.resources.unwrap_or_default(),
             Err(error) => {
@@ -177,6 +174,35 @@ async fn resolve(api: &Api, group: &str, words: &BTreeSet<Word>) -> Resolutions 
         found.entry(word.clone()).or_insert_with(|| Err(absent()));
     }
     found
+}
+
+fn path_of(group: &str, version: &str) -> String {
+    match group {
+        "" => format!("/api/{version}"),
+        _ => format!("/apis/{group}/{version}"),
+    }
+}
+
+/// The collection of `kind` in one version, if that is served, and whether it has namespaces.
+pub async fn find_kind(
+    api: &Api,
+    group: &str,
+    version: &str,
+    kind: &str,
+) -> Result<Option<(Target, bool)>, ApiError> {
+    let resources = match api.get::<ResourceList>(&path_of(group, version)).await {
+        Err(error) if error.is_not_found() => return Ok(None),
+        list => list?.resources.unwrap_or_default(),
+    };
+    Ok(Word::Kind(kind.into()).find(&resources).map(|resource| {
+        let collection = Target {
+            group: group.into(),
+            version: version.into(),
+            plural: resource.name.clone(),
+            ..Target::default()
+        };
+        (collection, resource.namespaced)
+    }))
 }
 
 /// The preferred version first. A group that is not served has none.

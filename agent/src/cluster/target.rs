@@ -54,13 +54,17 @@ impl Target {
     }
 
     pub(super) fn request(&self) -> Request {
+        Request::new(self.path())
+    }
+
+    pub fn path(&self) -> String {
         let root = if self.group.is_empty() { "api" } else { "apis" };
         let scope = match self.namespace.as_str() {
             "" => String::new(),
             namespace => format!("namespaces/{namespace}/"),
         };
         let version = self.api_version();
-        Request::new(format!("/{root}/{version}/{scope}{}", self.plural))
+        format!("/{root}/{version}/{scope}{}", self.plural)
     }
 
     pub(super) fn labels(&self) -> Option<String> {

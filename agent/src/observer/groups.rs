@@ -31,7 +31,8 @@ impl Groups {
     /// Follows the groups of `probes`, and no others.
     pub fn follow(&mut self, probes: &[ProbeField], tasks: &mut Tasks) {
         let mut wanted: BTreeMap<String, BTreeSet<Word>> = BTreeMap::new();
-        for identifier in probes.iter().filter_map(|probe| probe.identifier.as_ref()) {
+        let watched = probes.iter().filter(|probe| probe.check.is_none());
+        for identifier in watched.filter_map(|probe| probe.identifier.as_ref()) {
             let words = wanted.entry(identifier.group.to_ascii_lowercase());
             words.or_default().insert(Word::of(identifier));
         }

@@ -1,5 +1,6 @@
 //! Keeps the current values of whatever the probes match. It outlives any stream to a hub.
 
+mod checks;
 mod digest;
 mod evidence;
 mod groups;
@@ -21,6 +22,7 @@ use vitals_proto::v1::ProbeSet;
 
 pub use self::view::{ProbeState, Values};
 use self::{
+    checks::Checks,
     digest::{Digest, Kept},
     evidence::{Evidence, Subject},
     groups::Groups,
@@ -28,10 +30,13 @@ use self::{
     plan::Plan,
     tasks::{Event, MirrorId, Run, Tasks},
 };
-use crate::cluster::{
-    Api,
-    discovery::{self, Finding},
-    watch::ObjectKey,
+use crate::{
+    checks::{CheckSettings, Shared},
+    cluster::{
+        Api,
+        discovery::{self, Finding},
+        watch::ObjectKey,
+    },
 };
 
 /// Past this many changed objects that the hub has not taken, it is simpler to compare them all.
@@ -48,6 +53,7 @@ pub struct Observer {
     watches: Vec<MirrorId>,
     crds: Option<MirrorId>,
     evidence: Evidence,
+    checks: Checks,
     changed_objects: BTreeSet<Subject>,
     changed_probes: BTreeSet<usize>,
     /// The API server is lost, and nothing that was read from it counts any more.
@@ -59,8 +65,9 @@ pub struct Observer {
 pub struct ApiLost(pub String);
 
 impl Observer {
-    pub fn new(api: Api) -> Self {
+    pub fn new(api: Api, checks: CheckSettings) -> Self {
         Self {
+            checks: Checks::new(Shared::new(api.clone(), checks)),
             tasks: Tasks::new(api.clone()),
             api,
             set: ProbeSet::default(),
@@ -80,6 +87,7 @@ impl Observer {
     /// Watches that the new set needs unchanged run on.
     pub fn follow(&mut self, set: ProbeSet) {
         self.set = set;
+        self.checks.follow(&self.set.probes, &mut self.tasks);
         self.groups.follow(&self.set.probes, &mut self.tasks);
         match (self.groups.depend_on_crds(), self.crds) {
             (true, None) => {
@@ -117,12 +125,24 @@ impl Observer {
         self.mirrors.restart_all(&mut self.tasks);
     }
 
+    /// Reads everything anew, and runs every check anew.
+    pub fn begin_refresh(&mut self, counter: u64) {
+        self.read_anew();
+        self.checks.refresh(counter);
+    }
+
+    /// From now on, a check that has not passed since that refresh says so in its values.
+    pub fn answer_refresh(&mut self, counter: u64) {
+        self.changed_probes.extend(self.checks.answer(counter));
+    }
+
     /// Every probe has an outcome, evidence included, and no list is under way.
     pub fn is_synced(&self) -> bool {
         !self.suspended
             && !self.groups.any_asking()
             && !self.mirrors.any_syncing()
             && !self.evidence.leases.any_in_doubt()
+            && self.checks.awaited_until().is_none()
     }
 
     /// Keeps up with the cluster while `work` runs.
@@ -142,6 +162,7 @@ impl Observer {
             .evidence
             .leases
             .next_due(|id| self.mirrors.is_current(id));
+        let check_due = self.checks.awaited_until();
         let events = tokio::select! {
             events = self.tasks.events() => events?,
             () = sleep_until(lease_due.unwrap_or(self.next_sweep)), if lease_due.is_some() => {
@@ -149,26 +170,36 @@ impl Observer {
                 due.into_iter().for_each(|id| self.mirrors.restart(id, &mut self.tasks));
                 return Ok(None);
             }
+            () = sleep_until(check_due.unwrap_or(self.next_sweep)), if check_due.is_some() => {
+                self.checks.stop_waiting();
+                return Ok(None);
+            }
             () = sleep_until(self.next_sweep) => {
                 self.sweep();
                 return Ok(None);
             }
         };
+        let mut lost = None;
         for (run, event) in events {
-            if let Err(lost) = self.take(run, event) {
+            // Checks run on without the API server.
+            let counts = lost.is_none() || matches!(event, Event::Check(..));
+            if counts && let Err(cause) = self.take(run, event) {
                 self.suspend();
-                return Ok(Some(lost));
+                lost = Some(cause);
             }
         }
         if self.changed_objects.len() > REMEMBERED_CHANGES {
             self.changed_objects.clear();
             self.reconsider(0..self.plan.bindings.len());
         }
-        Ok(None)
+        Ok(lost)
     }
 
     fn take(&mut self, run: Run, event: Event) -> Result<(), ApiLost> {
         match event {
+            Event::Check(seen, refresh) => {
+                (self.changed_probes).extend(self.checks.record(run, seen, refresh));
+            }
             Event::Group(name, _) if !self.groups.is_current(&name, run) => {}
             Event::Group(_, Finding::ApiLost(cause)) => return Err(ApiLost(cause)),
             Event::Group(name, Finding::Resolved(resolutions)) => {

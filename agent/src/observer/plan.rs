@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use vitals_common::{
     extract::{Extractor, KindFacts},
+    limits::CHECKS_PER_CLUSTER,
     text::matches_pattern,
     workload,
 };
@@ -41,6 +42,7 @@ pub enum Binding {
         watch: usize,
         view: usize,
     },
+    Check,
 }
 
 impl Plan {
@@ -49,12 +51,19 @@ impl Plan {
         resolve: impl Fn(&ResourceIdentifier) -> Option<&'a Result<Served, Fault>>,
     ) -> Self {
         let mut plan = Self::default();
+        let mut checks = 0;
         for probe in &set.probes {
+            checks += usize::from(probe.check.is_some());
             let failed = |fault| Binding::Failed {
                 kind: String::new(),
                 fault,
             };
             let binding = match probe.identifier.as_ref().map(|id| (id, resolve(id))) {
+                _ if probe.check.is_some() && checks > CHECKS_PER_CLUSTER => {
+                    let why = format!("an agent runs at most {CHECKS_PER_CLUSTER} checks");
+                    failed(Fault::new(Outcome::OverLimit, why))
+                }
+                _ if probe.check.is_some() => Binding::Check,
                 None => failed(Fault::new(Outcome::NotServed, "the probe names no kind")),
                 Some((_, None)) => Binding::Unresolved,
                 Some((_, Some(Err(fault)))) => failed(fault.clone()),
@@ -181,6 +190,24 @@ mod tests {
         let names: Vec<_> = watches.iter().map(|w| w.target.name.as_deref()).collect();
         assert_eq!(names, [None, Some("x"), None]);
         assert_eq!(plan("nodes", false, &probes).watches.len(), 1);
+    }
+
+    #[test]
+    fn a_check_needs_no_watch_and_those_past_the_limit_do_not_run() {
+        let probe = ProbeField {
+            check: Some(Box::default()),
+            ..ProbeField::default()
+        };
+        let set = ProbeSet {
+            probes: vec![probe; CHECKS_PER_CLUSTER + 1],
+            ..ProbeSet::default()
+        };
+        let plan = Plan::new(&set, |_| None);
+        assert!(plan.watches.is_empty());
+        assert!(matches!(
+            plan.bindings[..],
+            [.., Binding::Check, Binding::Failed { .. }]
+        ));
     }
 
     #[test]

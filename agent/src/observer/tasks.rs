@@ -1,4 +1,4 @@
-//! The tasks that read the API server, and the one queue through which they report.
+//! The tasks that read the API server or run checks, and the one queue through which they report.
 
 use std::convert::Infallible;
 
@@ -10,7 +10,10 @@ use tokio::{
 use tracing::Instrument;
 
 use super::digest::Kept;
-use crate::cluster::{Api, discovery::Finding, watch::Update};
+use crate::{
+    checks::Seen,
+    cluster::{Api, discovery::Finding, watch::Update},
+};
 
 const QUEUED_EVENTS: usize = 64;
 
@@ -19,6 +22,8 @@ pub type MirrorId = u64;
 pub enum Event {
     Mirror(MirrorId, Update<Kept>),
     Group(String, Finding),
+    /// A run of a check, and the latest refresh when it began.
+    Check(Seen, u64),
 }
 
 /// Tells what one task sent from what its predecessor left in the queue.

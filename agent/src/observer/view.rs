@@ -6,6 +6,7 @@ use std::{
 };
 
 use vitals_common::{
+    checks,
     extract::{Extracted, Needs, Workload},
     verdict::Feedback,
 };
@@ -64,6 +65,7 @@ impl Observer {
     pub fn kind(&self, probe: usize) -> &str {
         match &self.plan.bindings[probe] {
             Binding::Unresolved => "",
+            Binding::Check => checks::KIND,
             Binding::Failed { kind, .. } => kind,
             Binding::Watched { watch, .. } => &self.plan.watches[*watch].kind,
         }
@@ -73,6 +75,7 @@ impl Observer {
         let identifier = self.set.probes[probe].identifier.as_ref();
         match &self.plan.bindings[probe] {
             Binding::Unresolved => ProbeState::Pending,
+            Binding::Check => ProbeState::Synced,
             Binding::Failed { .. } if identifier.is_some_and(|id| self.groups.is_asking(id)) => {
                 ProbeState::Pending
             }
@@ -99,13 +102,20 @@ impl Observer {
     }
 
     pub fn keys(&self, probe: usize) -> impl Iterator<Item = &ObjectKey> {
-        (self.watched(probe).into_iter()).flat_map(move |(id, view)| {
+        let watched = (self.watched(probe).into_iter()).flat_map(move |(id, view)| {
             let objects = self.mirrors[id].objects();
             objects.filter_map(move |(key, kept)| self.seen(probe, view, key, kept).and(Some(key)))
-        })
+        });
+        watched.chain(self.checks.key(probe))
     }
 
     pub fn values(&self, probe: usize, key: &ObjectKey) -> Values {
+        if self.plan.bindings[probe] == Binding::Check {
+            return self
+                .checks
+                .values(probe)
+                .map_or(Values::Gone, Values::Known);
+        }
         let found = (self.watched(probe))
             .and_then(|(id, view)| self.seen(probe, view, key, self.mirrors[id].object(key)?));
         let Some(extracted) = found else {

@@ -71,9 +71,9 @@ impl Reporter {
         if observer.is_suspended() || self.has_chunk() {
             return;
         }
-        if self.refreshing.is_none() && self.next_refresh.is_some() {
-            self.refreshing = self.next_refresh.take();
-            observer.read_anew();
+        if let Some(counter) = self.next_refresh.take_if(|_| self.refreshing.is_none()) {
+            self.refreshing = Some(counter);
+            observer.begin_refresh(counter);
         }
         let snapshot = match self.snapshot_by {
             Some(deadline) if !observer.is_synced() && Instant::now() < deadline => return,
@@ -83,8 +83,11 @@ impl Reporter {
             self.snapshot_by = None;
             self.ledger.start_over(observer);
         }
-        let reports = self.ledger.reports(observer);
         let refreshed = self.refreshing.take_if(|_| observer.is_synced());
+        if let Some(counter) = refreshed {
+            observer.answer_refresh(counter);
+        }
+        let reports = self.ledger.reports(observer);
         if snapshot || refreshed.is_some() || !reports.is_empty() {
             self.answering = refreshed.unwrap_or(0);
             self.outbox = chunks::cut(revision, snapshot, self.answering, reports).into();

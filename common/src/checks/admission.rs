@@ -103,24 +103,20 @@ impl DryRun {
         let about = format!("a dry run of the {}", self.kind);
         let phrase = PHRASES.iter().find(|phrase| message.contains(**phrase));
         let detail = phrase.map(|p| format!(": {p}")).unwrap_or_default();
-        let (cause, seen) = match wording(message) {
+        let seen = match wording(message) {
             Some((Wording::Denied(_), _)) if self.expect_denied => return Run::Passed,
-            Some((Wording::Denied(by), name)) => (
-                "denied",
-                format!("was denied by {by} {name}, and was expected to be admitted"),
-            ),
-            Some((Wording::Uncallable, name)) => (
-                "uncallable",
-                format!("was refused, since the API server cannot call webhook {name}{detail}"),
-            ),
-            Some((Wording::NoDryRun, name)) => (
-                "side effects",
-                format!("was refused, since webhook {name} does not support dry runs"),
-            ),
-            Some((Wording::BrokenPolicy, name)) => (
-                "broken policy",
-                format!("was refused, since the API server cannot evaluate policy {name}"),
-            ),
+            Some((Wording::Denied(by), name)) => {
+                format!("was denied by {by} {name}, and was expected to be admitted")
+            }
+            Some((Wording::Uncallable, name)) => {
+                format!("was refused, since the API server cannot call webhook {name}{detail}")
+            }
+            Some((Wording::NoDryRun, name)) => {
+                format!("was refused, since webhook {name} does not support dry runs")
+            }
+            Some((Wording::BrokenPolicy, name)) => {
+                format!("was refused, since the API server cannot evaluate policy {name}")
+            }
             Some((Wording::Forbidden, _)) => {
                 return Run::Forbidden(format!(
                     "the agent may not create {collection}, which a dry run needs too"
@@ -128,16 +124,13 @@ impl DryRun {
             }
             // Storage, which finds that the name is taken, comes after admission.
             None if code == 409 && message.ends_with("already exists") => return self.admitted(),
-            None if code == 404 && message.starts_with("namespaces \"") => (
-                "no namespace",
-                format!("needs a namespace that does not exist, to create {collection}"),
-            ),
-            None => (
-                "refused",
-                format!("got HTTP {code}, from no webhook or admission policy{detail}"),
-            ),
+            None if code == 404 && message.starts_with("namespaces \"") => {
+                format!("needs a namespace that does not exist, to create {collection}")
+            }
+            None => format!("got HTTP {code}, from no webhook or admission policy{detail}"),
         };
-        Run::failed(cause, format!("{about} {seen}"))
+        // Nothing in it differs from run to run, so it is its own cause.
+        Run::failed(seen.clone(), format!("{about} {seen}"))
     }
 }
 

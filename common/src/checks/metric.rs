@@ -25,6 +25,37 @@ pub struct Expectation {
 #[derive(Debug, Default)]
 pub struct Samples(HashMap<u64, f64>);
 
+/// What rates are measured from: the run before, of those that are an interval apart. Over the
+/// second between two retries a slow counter would stand still, and a burst would be forgotten.
+#[derive(Debug, Default)]
+pub struct Baselines {
+    /// Each with the time of its run.
+    older: Option<(Samples, Duration)>,
+    newer: Option<(Samples, Duration)>,
+}
+
+impl Baselines {
+    /// For a run at `now`, with their age.
+    pub fn at(&self, now: Duration, every: Duration) -> Option<(&Samples, Duration)> {
+        let (samples, time) = match self.is_due(now, every) {
+            true => self.newer.as_ref()?,
+            false => self.older.as_ref()?,
+        };
+        Some((samples, now.saturating_sub(*time)))
+    }
+
+    pub fn keep(&mut self, samples: Samples, now: Duration, every: Duration) {
+        if self.is_due(now, every) {
+            self.older = self.newer.replace((samples, now));
+        }
+    }
+
+    /// Runs come up to a tenth of the interval early.
+    fn is_due(&self, now: Duration, every: Duration) -> bool {
+        (self.newer.as_ref()).is_none_or(|(_, time)| now >= *time + every.mul_f32(0.9))
+    }
+}
+
 /// One reading of a page.
 pub struct Scan<'a> {
     expectation: &'a Expectation,
@@ -257,9 +288,25 @@ mod tests {
     }
 
     #[test]
+    fn a_retry_measures_a_rate_over_no_less_than_the_interval() {
+        let (mut baselines, every) = (Baselines::default(), Duration::from_secs(30));
+        let ages = [0, 2, 30, 32, 34, 58].map(|second| {
+            let now = Duration::from_secs(second);
+            let age = baselines.at(now, every).map(|(_, age)| age.as_secs());
+            baselines.keep(Samples::default(), now, every);
+            age
+        });
+        assert_eq!(ages, [None, None, Some(30), Some(32), Some(34), Some(28)]);
+    }
+
+    #[test]
     fn arithmetic_works_whether_or_not_a_value_is_whole() {
         for page in ["up 3", "up 3.5"] {
-            for expect in ["value * 2.0 >= 6", "value / 2.0 > 1.2"] {
+            for expect in [
+                "value * 2.0 >= 6",
+                "value / 2 > 1.2",
+                "1 + value in [4, 4.5]",
+            ] {
                 assert_eq!(read(expect, page, None).0, Run::Passed, "{page} {expect}");
             }
         }

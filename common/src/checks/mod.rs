@@ -14,7 +14,7 @@ mod validated;
 pub use address::{Endpoint, Host, Url};
 pub use admission::DryRun;
 pub use allow::{AllowList, Refusal};
-pub use metric::{Expectation, Samples};
+pub use metric::{Baselines, Expectation, Samples, Scan};
 pub(crate) use outcome::judge;
 pub use run::Run;
 pub use standing::Standing;

@@ -8,6 +8,8 @@ use super::{
 };
 use crate::verdict::Feedback;
 
+const UNDECIDED: &str = "it has neither passed nor reached its threshold yet";
+
 #[derive(Clone, Debug)]
 pub struct Standing {
     threshold: u32,
@@ -17,6 +19,8 @@ pub struct Standing {
     /// Of a failure. While it stays, so does the message, whatever its addresses and values.
     cause: Cow<'static, str>,
     failures: u32,
+    /// The cause of the latest failure, and how many in a row have had it.
+    latest: (Cow<'static, str>, u32),
     inconclusive: u32,
 }
 
@@ -27,11 +31,12 @@ impl Standing {
             success,
             outcome: Outcome {
                 state: State::Pending,
-                seen: "it has not run yet".into(),
+                seen: UNDECIDED.into(),
                 certificate: None,
             },
-            cause: "unrun".into(),
+            cause: "".into(),
             failures: 0,
+            latest: Default::default(),
             inconclusive: 0,
         }
     }
@@ -43,11 +48,22 @@ impl Standing {
             Run::Inconclusive(_) => (self.failures, self.inconclusive.saturating_add(1)),
             _ => (0, 0),
         };
+        if let Run::Failed { cause, .. } = &run {
+            let before = if self.latest.0 == *cause {
+                self.latest.1
+            } else {
+                0
+            };
+            self.latest = (cause.clone(), before.saturating_add(1));
+        }
+        // Replicas that fail in different ways would otherwise make news of every run.
+        let has_failed_enough = match self.outcome.state {
+            State::Failed => self.latest.1 >= self.threshold,
+            _ => self.failures >= self.threshold,
+        };
         let (state, cause, seen) = match run {
             Run::Passed => (State::Passed, "".into(), self.success.clone()),
-            Run::Failed { cause, seen } if self.failures >= self.threshold => {
-                (State::Failed, cause, seen)
-            }
+            Run::Failed { cause, seen } if has_failed_enough => (State::Failed, cause, seen),
             Run::Inconclusive(why) if self.inconclusive >= self.threshold => {
                 (State::Pending, "inconclusive".into(), why)
             }
@@ -56,8 +72,8 @@ impl Standing {
                 let why = "a rate needs two runs, an interval apart";
                 (State::Pending, "rate".into(), why.into())
             }
-            Run::NotAllowed(why) => (State::NotAllowed, "".into(), why),
-            Run::Forbidden(why) => (State::Forbidden, "".into(), why),
+            Run::NotAllowed(why) => (State::NotAllowed, why.clone().into(), why),
+            Run::Forbidden(why) => (State::Forbidden, why.clone().into(), why),
             Run::Unsupported(why) => (State::Unsupported, "".into(), why),
         };
         let is_news = (state, &cause, certificate)
@@ -78,7 +94,7 @@ impl Standing {
         let was_refused = matches!(self.outcome.state, State::NotAllowed | State::Forbidden);
         if was_refused {
             self.outcome.state = State::Pending;
-            self.outcome.seen = "it has not passed yet".into();
+            self.outcome.seen = UNDECIDED.into();
         }
         was_refused
     }
@@ -129,10 +145,10 @@ mod tests {
     #[test]
     fn only_a_pass_the_threshold_or_another_cause_is_news() {
         assert_eq!(news("ffppffpffp"), ["2 Passed"]);
-        assert_eq!(news("ftffff"), ["2 CheckFailed"]);
+        assert_eq!(news("ftftftffff"), ["2 CheckFailed"]);
         assert_eq!(
-            news("pfffttp"),
-            ["0 Passed", "3 CheckFailed", "4 CheckFailed", "6 Passed"]
+            news("pffftttp"),
+            ["0 Passed", "3 CheckFailed", "6 CheckFailed", "7 Passed"]
         );
         assert_eq!(news("xxff"), ["0 Forbidden", "2 Pending"]);
     }

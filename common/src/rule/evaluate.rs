@@ -14,7 +14,7 @@ use cel::{
 use super::{
     clock::{Clock, Slope},
     expression::{ENV, Expression, NOW, is_type, literal_text},
-    values::{Stop, boolean, failed, field, library_error},
+    values::{Stop, boolean, failed, field, fractional, library_error},
 };
 
 /// What one judgement may spend. A unit is about one step, or one value that is read.
@@ -284,6 +284,11 @@ impl<'a> Evaluator<'a> {
     fn apply(&mut self, name: &str, is_method: bool, arguments: Vec<Value>) -> Result<Value, Stop> {
         match (name, arguments.as_slice()) {
             (operators::LOGICAL_NOT, [Value::Bool(truth)]) => return Ok((!truth).into()),
+            // Whether a number is whole depends on the data, which an expression cannot know.
+            (
+                operators::ADD | operators::SUBSTRACT | operators::MULTIPLY | operators::DIVIDE,
+                [Value::Int(_), Value::Float(_)] | [Value::Float(_), Value::Int(_)],
+            ) => return self.apply(name, false, arguments.into_iter().map(fractional).collect()),
             ("size", [Value::List(items)]) => return Ok(Value::Int(items.len() as i64)),
             ("sum", [Value::List(items)]) => {
                 let mut items = items.iter().cloned();

@@ -1,11 +1,13 @@
 //! A CEL test over variables that the caller names, within the limits that rules have.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::{
     evaluate::Evaluator,
     expression::Expression,
-    values::{Stop, from_json},
+    values::{Stop, fractional, from_json},
 };
 
 #[derive(Debug)]
@@ -25,10 +27,15 @@ impl Predicate {
         (self.0.paths.iter()).any(|path| path.first().is_some_and(|root| root == variable))
     }
 
-    /// `variables` is a JSON object, in which a whole number is an `int` and `null` is absent.
+    /// `variables` is a JSON object, in which a number is a `double` and `null` is absent.
     /// The error says why there is no answer.
     pub fn holds(&self, variables: &Value) -> Result<bool, String> {
-        let truth = Evaluator::new(from_json(variables)).truth(&self.0);
+        let mut variables = from_json(variables);
+        if let cel::Value::Map(fields) = &mut variables {
+            let values = Arc::make_mut(&mut fields.map).values_mut();
+            values.for_each(|value| *value = fractional(value.clone()));
+        }
+        let truth = Evaluator::new(variables).truth(&self.0);
         truth.map_err(|stop| match stop {
             Stop::Absent | Stop::NothingLeft => "it reads a value that is absent".into(),
             Stop::Failed(why) => why,

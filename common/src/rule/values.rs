@@ -65,6 +65,14 @@ pub fn field(parent: &Value, name: &str) -> Result<Value, Stop> {
     }
 }
 
+/// An `int` as a `double`. Any other value stays as it is.
+pub fn fractional(value: Value) -> Value {
+    match value {
+        Value::Int(whole) => Value::Float(whole as f64),
+        other => other,
+    }
+}
+
 /// Whole numbers become `int`, so that `spec.replicas - 1` works, and a field that is `null` is absent.
 pub fn from_json(json: &serde_json::Value) -> Value {
     use serde_json::Value as Json;

@@ -3,6 +3,7 @@
 mod binary;
 mod causes;
 mod certificates;
+mod checks;
 mod enrolment;
 mod evidence;
 mod kinds;
