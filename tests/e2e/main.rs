@@ -15,6 +15,7 @@ mod lab;
 mod monitoring;
 mod offline;
 mod page;
+mod ready_checks;
 mod up;
 mod upgrade;
 mod wait;
