@@ -26,6 +26,8 @@ spec:
   owner: platform
   probes:
     - selector: {matchLabels: {app: coredns}}
+  checks:
+    - {name: resolves, every: 2s, dns: {name: kubernetes.default.svc.cluster.local}}
 ---
 apiVersion: vitals.dev/v1
 kind: Addon

@@ -13,7 +13,9 @@ use vitals_common::{
     verdict::{Health, Status},
 };
 
-use crate::{Agent, Behaviour, Hub, Spoke, Vitals, eventually, scratch, tool, workload};
+use crate::{
+    Agent, Behaviour, CoreDns, DnsAnswer, Hub, Spoke, Vitals, eventually, scratch, tool, workload,
+};
 
 /// Name, `env` and `region`.
 const CLUSTERS: [(&str, &str, &str); 3] = [
@@ -39,15 +41,18 @@ const WORKLOADS: [(&str, &str, &str, &str, u32); 9] = [
 struct Site {
     name: &'static str,
     spoke: Spoke,
+    dns: CoreDns,
     _agent: Agent,
 }
 
 /// Shows the fleet whole and then broken and, unless `once`, keeps it up until a signal.
 pub async fn run(vitals: &Vitals, once: bool) -> Result<()> {
-    println!("Starting a hub, and three Kubernetes control planes with an agent each…");
+    println!(
+        "Starting a hub, and three Kubernetes control planes with a CoreDNS and an agent each…"
+    );
     let hub = vitals.hub().start().await?;
     hub.apply(include_str!("addons.yaml")).await?;
-    let sites = try_join_all(CLUSTERS.map(|cluster| Site::start(&hub, cluster))).await?;
+    let sites = try_join_all(CLUSTERS.map(|cluster| Site::start(vitals, &hub, cluster))).await?;
     let all_healthy = |fleet: &Fleet| fleet.counts.healthy as usize == CLUSTERS.len();
     eventually("a healthy fleet", || hub.get("/api/v1/fleet"), all_healthy).await?;
     show(&hub, "status").await?;
@@ -87,6 +92,14 @@ pub async fn run(vitals: &Vitals, once: bool) -> Result<()> {
         .await?;
     show(&hub, "status cert-manager").await?;
 
+    let dns = &sites[0].dns;
+    dns.answer(DnsAnswer::ServFail).await?;
+    let ready = hub.http.get(dns.ready_url()).send().await?.status();
+    println!("\nOn prod-eu, CoreDNS no longer resolves. Its readiness probe gets {ready}.");
+    hub.await_health("coredns", "prod-eu", Health::Degraded)
+        .await?;
+    show(&hub, "status coredns").await?;
+
     if !once {
         let mut terminate = signal(SignalKind::terminate())?;
         let mut interrupt = signal(SignalKind::interrupt())?;
@@ -100,7 +113,11 @@ pub async fn run(vitals: &Vitals, once: bool) -> Result<()> {
 }
 
 impl Site {
-    async fn start(hub: &Hub, (name, env, region): (&'static str, &str, &str)) -> Result<Self> {
+    async fn start(
+        vitals: &Vitals,
+        hub: &Hub,
+        (name, env, region): (&'static str, &str, &str),
+    ) -> Result<Self> {
         let spoke = Spoke::private().await?;
         for (namespace, kind, name, image, replicas) in WORKLOADS {
             let object = workload(kind, name, image, replicas);
@@ -112,8 +129,17 @@ impl Site {
         }
         register_webhook(&spoke, 2100).await?;
         let labels = [("env", env), ("region", region)];
+        let (token, dns) = (
+            hub.join_token(name, &labels).await?,
+            CoreDns::start().await?,
+        );
+        let agent = vitals.agent_with(&token, spoke.kubeconfig(), |command| {
+            command.arg("--allow-checks=*.svc.cluster.local");
+            command.arg(format!("--check-resolver={}", dns.address()));
+        })?;
         Ok(Self {
-            _agent: hub.attach(name, &labels, spoke.kubeconfig()).await?,
+            _agent: agent,
+            dns,
             name,
             spoke,
         })
