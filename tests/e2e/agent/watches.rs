@@ -90,6 +90,7 @@ async fn secrets_are_never_read_and_replica_sets_only_while_a_workload_is_not_se
     count(evidence, |open| open == 0).await?;
 
     site.hub.delete("/api/v1/addons/web").await?;
+    site.hub.delete("/api/v1/addons/map").await?;
     count(|| spy.open_watches("/"), |open| open == 0).await?;
     Ok(())
 }
