@@ -106,7 +106,7 @@ impl Store {
         sqlx::any::install_default_drivers();
         let (engine, setup, readers) = match url.split_once(':') {
             Some(("sqlite", _)) => (Engine::Sqlite, SQLITE_SETUP, 4),
-            Some(("postgres" | "postgresql", _)) => (Engine::Postgres, POSTGRES_SETUP, 6),
+            Some(("postgres" | "postgresql", _)) => (Engine::Postgres, POSTGRES_SETUP, 4),
             _ => return Err(StoreError::UnknownEngine),
         };
         let pool = |connections, tuning: Option<&'static str>| {

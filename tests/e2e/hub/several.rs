@@ -188,6 +188,25 @@ async fn without_its_database_a_hub_says_so_and_then_recovers() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_hub_that_is_behind_says_that_its_verdicts_are_stale() -> Result<()> {
+    let url = Postgres::shared().await?.database().await?;
+    let hub = vitals().hub().database(&url).grace("8s").start().await?;
+    hub.apply(&Simulated::addon("web", 1)).await?;
+    let fleet = Simulated::join(&[&hub], 1).await?;
+    fleet.await_healthy(&hub).await?;
+
+    // No write fails: one takes longer than the lease of 4 s.
+    let slow = "CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(8); RETURN NULL; END $$; \
+        CREATE TRIGGER slow AFTER INSERT ON history FOR EACH STATEMENT EXECUTE FUNCTION dawdle()";
+    Postgres::sql(&url, slow).await?;
+    fleet.set(0, "web-0", State::Crashing).await;
+    let behind = hub.await_verdict("web", FIRST, |v| v.stale).await?;
+    assert_ne!(behind.health, Degraded);
+    Postgres::sql(&url, "DROP TRIGGER slow ON history").await?;
+    hub.await_health("web", FIRST, Degraded).await.map(drop)
+}
+
+#[tokio::test]
 async fn a_store_that_reads_but_cannot_write_is_never_green() -> Result<()> {
     let url = Postgres::shared().await?.database().await?;
     let hub = vitals().hub().database(&url).grace("4s").start().await?;
