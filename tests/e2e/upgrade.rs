@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use sqlx::{Connection, SqliteConnection};
 use vitals_common::verdict::Health::{Degraded, Healthy};
-use vitals_lab::{Behaviour, Hub, Postgres, Process, Spoke, Vitals, run_with_input, scratch};
+use vitals_lab::{Behaviour, Hub, Postgres, Process, Proxy, Spoke, Vitals, run_with_input, scratch};
 
 use crate::vitals;
 
@@ -84,6 +84,34 @@ async fn the_released_agent_and_commands_work_with_this_hub() -> Result<()> {
     prints("backup -f -", 0, "vitalsBackup").await?;
     prints("delete addon web", 0, "deleted").await?;
     prints("status web", 2, "").await
+}
+
+#[tokio::test]
+async fn a_released_hub_that_runs_on_through_the_upgrade_steps_aside() -> Result<()> {
+    let url = Postgres::shared().await?.database().await?;
+    let balancer = Proxy::start(&[])?;
+    let start = |vitals: &Vitals| {
+        let hub = vitals.hub().database(&url).grace("10m");
+        hub.advertise(balancer.address()).start()
+    };
+    let old = start(&Vitals::released().await?).await?;
+    balancer.retarget(&[old.agent_address()]);
+    let spoke = Spoke::shared().await?;
+    spoke.deploy("web", "web:1", 1).await?;
+    old.apply(&spoke.addon("web")).await?;
+    let _agent = old.attach("edge", &[], spoke.kubeconfig()).await?;
+    let before = old.await_health("web", "edge", Healthy).await?;
+
+    let new = start(&vitals()).await?;
+    assert!(new.verdict("web", "edge").await?.stale);
+    for path in ["/readyz", "/api/v1/fleet"] {
+        let refused = old.text(path).await.unwrap_err();
+        assert!(refused.to_string().contains("503"), "{refused}");
+    }
+    balancer.retarget(&[new.agent_address()]);
+    let after = new.await_health("web", "edge", Healthy).await?;
+    assert_eq!(after.since, before.since);
+    Ok(())
 }
 
 #[tokio::test]
