@@ -1,6 +1,6 @@
 //! The checks of the probe set: a task for each, and how each stands.
 
-use std::{convert::Infallible, mem, time::Duration};
+use std::{collections::BTreeSet, convert::Infallible, mem, time::Duration};
 
 use tokio::{
     sync::watch,
@@ -25,10 +25,6 @@ const PATIENCE: Duration = Duration::from_secs(1);
 pub struct Checks {
     shared: Shared,
     entries: Vec<Entry>,
-    /// The latest refresh that was asked for.
-    asked: watch::Sender<u64>,
-    /// The latest that was answered.
-    answered: u64,
 }
 
 /// Equal checks share one, whichever addons they belong to.
@@ -37,6 +33,9 @@ struct Entry {
     key: ObjectKey,
     probes: Vec<usize>,
     standing: Standing,
+    /// The latest refresh that asked for it, and the latest of those that was answered.
+    asked: watch::Sender<u64>,
+    answered: u64,
     /// The latest refresh after which a run began that passed.
     passed_after: u64,
     awaited_until: Option<Instant>,
@@ -48,8 +47,6 @@ impl Checks {
         Self {
             shared,
             entries: Vec::new(),
-            asked: watch::Sender::new(0),
-            answered: 0,
         }
     }
 
@@ -71,8 +68,8 @@ impl Checks {
 
     fn start(&self, check: &Check, tasks: &mut Tasks) -> Entry {
         let (standing, runner) = self.shared.prepare(check);
-        let asked = self.asked.subscribe();
-        let task = runner.map(|runner| tasks.spawn(|_, outlet| repeat(runner, asked, outlet)));
+        let (asked, asking) = watch::channel(0);
+        let task = runner.map(|runner| tasks.spawn(|_, outlet| repeat(runner, asking, outlet)));
         Entry {
             check: check.clone(),
             key: ObjectKey {
@@ -81,19 +78,21 @@ impl Checks {
             },
             probes: Vec::new(),
             standing,
+            asked,
+            answered: 0,
             passed_after: 0,
             awaited_until: (task.as_ref()).map(|_| Instant::now() + FIRST_RUN_WITHIN + PATIENCE),
             task,
         }
     }
 
-    /// Has every check run anew.
-    pub fn refresh(&mut self, counter: u64) {
-        // A hub that was restored counts again from a lower number.
-        let is_repeated = counter <= self.asked.send_replace(counter);
+    /// Has the checks among `probes` run anew.
+    pub fn refresh(&mut self, counter: u64, probes: &BTreeSet<usize>) {
         let until = Instant::now() + SHORTEST_PAUSE + PATIENCE;
-        for entry in &mut self.entries {
-            if is_repeated {
+        let is_asked = |entry: &&mut Entry| entry.probes.iter().any(|at| probes.contains(at));
+        for entry in self.entries.iter_mut().filter(is_asked) {
+            // A hub that was restored counts again from a lower number.
+            if counter <= entry.asked.send_replace(counter) {
                 entry.passed_after = 0;
             }
             if entry.standing.has_passed() {
@@ -103,9 +102,15 @@ impl Checks {
     }
 
     /// Gives the probes whose values may have changed, now that `refresh` is being answered.
-    pub fn answer(&mut self, refresh: u64) -> impl Iterator<Item = usize> {
-        self.answered = refresh;
-        (self.entries.iter()).flat_map(|entry| entry.probes.iter().copied())
+    pub fn answer(&mut self, refresh: u64) -> Vec<usize> {
+        let mut probes = Vec::new();
+        for entry in &mut self.entries {
+            if *entry.asked.borrow() == refresh {
+                entry.answered = refresh;
+                probes.extend(&entry.probes);
+            }
+        }
+        probes
     }
 
     /// Takes in a run that began after `refresh`, and gives the probes whose values have changed.
@@ -114,8 +119,8 @@ impl Checks {
         let Some(entry) = self.entries.iter_mut().find(is_it) else {
             return &[];
         };
-        let asked = *self.asked.borrow();
-        let was_behind = entry.passed_after < self.answered;
+        let asked = *entry.asked.borrow();
+        let was_behind = entry.passed_after < entry.answered;
         let is_confirmed = seen.has_passed()
             && refresh <= asked
             && mem::replace(&mut entry.passed_after, refresh) != refresh;
@@ -144,7 +149,7 @@ impl Checks {
 
     pub fn values(&self, probe: usize) -> Option<Feedback> {
         let entry = self.of(probe)?;
-        let behind = Some(entry.passed_after).filter(|refresh| *refresh < self.answered);
+        let behind = Some(entry.passed_after).filter(|refresh| *refresh < entry.answered);
         Some(entry.standing.to_feedback(behind))
     }
 

@@ -131,6 +131,14 @@ impl Evidence {
             .collect()
     }
 
+    /// The watches that supply evidence for what the watches `probed` hold.
+    pub fn watches_for(&self, probed: &BTreeSet<MirrorId>) -> Vec<MirrorId> {
+        let asked = self.asked.iter().filter(|((id, _), _)| probed.contains(id));
+        let scopes: BTreeSet<_> = asked.flat_map(|(_, asked)| &asked.scopes).collect();
+        let covering = scopes.into_iter().flat_map(scopes::covering);
+        (covering.filter_map(|scope| self.watches.get(&scope).copied())).collect()
+    }
+
     pub fn asking_for_workloads(&self) -> impl Iterator<Item = &Subject> {
         self.asking_for_workloads.iter()
     }

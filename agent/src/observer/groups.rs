@@ -91,6 +91,20 @@ impl Groups {
         }
     }
 
+    /// Has discovery asked anew for the groups of `identifiers`.
+    pub fn restart<'a>(
+        &mut self,
+        identifiers: impl Iterator<Item = &'a ResourceIdentifier>,
+        tasks: &mut Tasks,
+    ) {
+        let names = identifiers.map(|identifier| identifier.group.to_ascii_lowercase());
+        for name in names.collect::<BTreeSet<_>>() {
+            if let Some(group) = self.0.get_mut(&name) {
+                group.start(name, tasks);
+            }
+        }
+    }
+
     pub fn restart_all(&mut self, tasks: &mut Tasks) {
         (self.0.iter_mut()).for_each(|(name, group)| group.start(name.clone(), tasks));
     }

@@ -58,6 +58,11 @@ impl Mirrors {
         self.all.get(&id)
     }
 
+    /// Ids rise, so any watch that is added later has a higher one.
+    pub fn newest(&self) -> MirrorId {
+        self.last_id
+    }
+
     pub fn remove(&mut self, id: MirrorId) {
         self.all.remove(&id);
     }

@@ -7,6 +7,7 @@ mod groups;
 mod leases;
 mod mirror;
 mod plan;
+mod refresh;
 mod scopes;
 mod tasks;
 mod view;
@@ -20,7 +21,6 @@ use tokio::{
 use vitals_common::{extract::Fact, staleness::millis};
 use vitals_proto::v1::ProbeSet;
 
-pub use self::view::{ProbeState, Values};
 use self::{
     checks::Checks,
     digest::{Digest, Kept},
@@ -29,6 +29,10 @@ use self::{
     mirror::{Effect, Mirrors},
     plan::Plan,
     tasks::{Event, MirrorId, Run, Tasks},
+};
+pub use self::{
+    refresh::Refreshing,
+    view::{ProbeState, Values},
 };
 use crate::{
     checks::{CheckSettings, Shared},
@@ -123,17 +127,6 @@ impl Observer {
         }
         self.groups.restart_all(&mut self.tasks);
         self.mirrors.restart_all(&mut self.tasks);
-    }
-
-    /// Reads everything anew, and runs every check anew.
-    pub fn begin_refresh(&mut self, counter: u64) {
-        self.read_anew();
-        self.checks.refresh(counter);
-    }
-
-    /// From now on, a check that has not passed since that refresh says so in its values.
-    pub fn answer_refresh(&mut self, counter: u64) {
-        self.changed_probes.extend(self.checks.answer(counter));
     }
 
     /// Every probe has an outcome, evidence included, and no list is under way.

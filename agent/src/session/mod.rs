@@ -140,7 +140,7 @@ impl Session {
                             self.follow(set, observer);
                             readiness.set(true);
                         }
-                        Ok(Some(Some(Down::Refresh(asked)))) => self.reporter.refresh(asked.counter),
+                        Ok(Some(Some(Down::Refresh(asked)))) => self.reporter.refresh(asked),
                         Ok(Some(Some(Down::RenewalDue(_)))) => renewal_due.notify_one(),
                         Ok(Some(Some(Down::HeartbeatAck(_)) | None)) => {}
                     }

@@ -3,10 +3,10 @@
 use std::{collections::VecDeque, time::Duration};
 
 use tokio::time::Instant;
-use vitals_proto::v1::Feedback;
+use vitals_proto::v1::{Feedback, Refresh};
 
 use super::{chunks, ledger::Ledger};
-use crate::observer::Observer;
+use crate::observer::{Observer, Refreshing};
 
 #[derive(Default)]
 pub struct Reporter {
@@ -17,30 +17,43 @@ pub struct Reporter {
     ledger: Ledger,
     /// One batch. Until it has gone, changes collapse in the observer.
     outbox: VecDeque<Feedback>,
-    /// The refresh for which everything is being read.
-    refreshing: Option<u64>,
+    refreshing: Option<Refreshing>,
     /// A later one waits, since starting over for each could answer none.
-    next_refresh: Option<u64>,
-    /// The answer in the outbox.
-    answering: u64,
+    next_refresh: Option<Refresh>,
+    /// The refresh whose answer is in the outbox.
+    answering: Option<Refreshing>,
 }
 
 impl Reporter {
     pub fn answer(&mut self, revision: u64, within: Duration) {
         self.revision = Some(revision);
         self.owe_snapshot(within);
+        // The new set numbers its addons anew, so what is under way must cover them all.
+        if let Some(Refreshing { counter, .. }) = self.refreshing.take() {
+            self.refresh(Refresh {
+                counter,
+                addons: Vec::new(),
+            });
+        } else if let Some(next) = &mut self.next_refresh {
+            next.addons.clear();
+        }
     }
 
     pub fn owe_snapshot(&mut self, within: Duration) {
         self.snapshot_by = Some(Instant::now() + within);
-        if !self.outbox.is_empty() && self.answering != 0 {
-            self.refreshing.get_or_insert(self.answering);
+        if let Some(unsent) = self.answering.take().filter(|_| !self.outbox.is_empty()) {
+            self.refreshing.get_or_insert(unsent);
         }
         self.outbox.clear();
     }
 
-    pub fn refresh(&mut self, counter: u64) {
-        self.next_refresh = self.next_refresh.max(Some(counter));
+    pub fn refresh(&mut self, mut asked: Refresh) {
+        // A hub asks for one at a time, so two that meet are rare enough to read everything for.
+        if let Some(earlier) = self.next_refresh.take() {
+            asked.counter = asked.counter.max(earlier.counter);
+            asked.addons.clear();
+        }
+        self.next_refresh = Some(asked);
     }
 
     /// Sees whether there is room by now for probes that were over the limits.
@@ -71,9 +84,8 @@ impl Reporter {
         if observer.is_suspended() || self.has_chunk() {
             return;
         }
-        if let Some(counter) = self.next_refresh.take_if(|_| self.refreshing.is_none()) {
-            self.refreshing = Some(counter);
-            observer.begin_refresh(counter);
+        if let Some(asked) = self.next_refresh.take_if(|_| self.refreshing.is_none()) {
+            self.refreshing = Some(observer.begin_refresh(asked));
         }
         let snapshot = match self.snapshot_by {
             Some(deadline) if !observer.is_synced() && Instant::now() < deadline => return,
@@ -83,14 +95,14 @@ impl Reporter {
             self.snapshot_by = None;
             self.ledger.start_over(observer);
         }
-        let refreshed = self.refreshing.take_if(|_| observer.is_synced());
-        if let Some(counter) = refreshed {
-            observer.answer_refresh(counter);
-        }
+        let refreshed = self
+            .refreshing
+            .take_if(|refresh| observer.finish_refresh(refresh));
         let reports = self.ledger.reports(observer);
         if snapshot || refreshed.is_some() || !reports.is_empty() {
-            self.answering = refreshed.unwrap_or(0);
-            self.outbox = chunks::cut(revision, snapshot, self.answering, reports).into();
+            let counter = refreshed.as_ref().map_or(0, |refresh| refresh.counter);
+            self.outbox = chunks::cut(revision, snapshot, counter, reports).into();
+            self.answering = refreshed;
         }
     }
 }

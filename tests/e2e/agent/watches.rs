@@ -144,6 +144,15 @@ async fn a_relist_changes_nothing_and_a_refresh_sees_past_a_silent_watch() -> Re
     site.health("namespace", Health::Healthy).await?;
     assert_eq!(lists(), before);
 
+    // A refresh of one addon lists neither the resources nor the evidence of another.
+    let (namespaces, pods) = (|| spy.requests("/namespaces?&"), || spy.requests("/pods?&"));
+    let (namespaces_before, pods_before) = (namespaces(), pods());
+    site.refresh("namespace").await?;
+    assert!(namespaces() > namespaces_before);
+    assert_eq!((lists(), pods()), (before, pods_before));
+    site.refresh("web").await?;
+    assert!(pods() > pods_before);
+
     spy.set(Watches::AreSilent);
     site.spoke
         .delete(&site.spoke.path("apps/v1", "deployments", "web"))
