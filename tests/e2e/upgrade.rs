@@ -8,7 +8,9 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use sqlx::{Connection, SqliteConnection};
 use vitals_common::verdict::Health::{Degraded, Healthy};
-use vitals_lab::{Behaviour, Hub, Postgres, Process, Proxy, Spoke, Vitals, run_with_input, scratch};
+use vitals_lab::{
+    Behaviour, Hub, Postgres, Process, Proxy, Spoke, Vitals, run_with_input, scratch,
+};
 
 use crate::vitals;
 

@@ -9,21 +9,21 @@ use vitals_common::extract::{Extracted, Fact, Gap, LeaseFacts, Lookup, Needs, Sc
 use vitals_proto::v1::Outcome;
 
 use super::{
+    cache::{Cache, Caches},
     digest::{Digest, Kept},
     leases::Leases,
-    mirror::{Mirror, Mirrors},
     scopes,
-    tasks::{MirrorId, Tasks},
+    tasks::{CacheId, Tasks},
 };
 use crate::cluster::watch::ObjectKey;
 
 /// A probed object.
-pub type Subject = (MirrorId, ObjectKey);
+pub type Subject = (CacheId, ObjectKey);
 
 #[derive(Default)]
 pub struct Evidence {
     pub leases: Leases,
-    watches: BTreeMap<Scope, MirrorId>,
+    watches: BTreeMap<Scope, CacheId>,
     asked: BTreeMap<Subject, Asked>,
     /// The other way round.
     askers: BTreeMap<Scope, BTreeSet<Subject>>,
@@ -42,31 +42,31 @@ struct Asked {
 /// Answers from the watches, and notes what it is asked.
 pub struct Watched<'a, W> {
     evidence: &'a Evidence,
-    mirrors: &'a Mirrors,
+    caches: &'a Caches,
     workloads: W,
     asked: RefCell<Asked>,
 }
 
 impl Evidence {
     /// `workloads` gives those of the subject's addon in a namespace.
-    pub fn lookup<'a, W>(&'a self, mirrors: &'a Mirrors, workloads: W) -> Watched<'a, W>
+    pub fn lookup<'a, W>(&'a self, caches: &'a Caches, workloads: W) -> Watched<'a, W>
     where
         W: Fn(&str) -> Vec<&'a Workload>,
     {
         Watched {
             evidence: self,
-            mirrors,
+            caches,
             workloads,
             asked: RefCell::default(),
         }
     }
 
     /// Learns what `subjects` need now, and starts the watches that are lacking.
-    pub fn gather(&mut self, subjects: &[Subject], mirrors: &mut Mirrors, tasks: &mut Tasks) {
+    pub fn gather(&mut self, subjects: &[Subject], caches: &mut Caches, tasks: &mut Tasks) {
         let mut needed = BTreeSet::new();
         for subject in subjects {
-            let lookup = self.lookup(mirrors, |_| Vec::new());
-            if let Some((extracted, needs)) = needs_of(subject, mirrors) {
+            let lookup = self.lookup(caches, |_| Vec::new());
+            if let Some((extracted, needs)) = needs_of(subject, caches) {
                 needs.add_to(&mut extracted.feedback.clone(), &lookup);
             }
             let asked = lookup.asked.into_inner();
@@ -76,7 +76,7 @@ impl Evidence {
         // Only now is it known how many there are, and so whether they should share a watch.
         for scope in needed {
             if let Some(scope) = scopes::to_watch(scope, &self.askers, &self.watches) {
-                let id = mirrors.add(scopes::target(&scope), Digest::Facts(scope.source), tasks);
+                let id = caches.add(scopes::target(&scope), Digest::Facts(scope.source), tasks);
                 self.watches.insert(scope, id);
             }
         }
@@ -106,9 +106,9 @@ impl Evidence {
     /// The subjects that the watch `id` serves: all, or those that a change of `facts` may concern.
     pub fn concerned(
         &self,
-        id: MirrorId,
+        id: CacheId,
         change: Option<(&ObjectKey, &[&Fact])>,
-        mirrors: &Mirrors,
+        caches: &Caches,
     ) -> Vec<Subject> {
         let Some((watched, _)) = self.watches.iter().find(|(_, watch)| **watch == id) else {
             return Vec::new();
@@ -118,7 +118,7 @@ impl Evidence {
         let depends = |subject: &&Subject| {
             let on = |fact: &&Fact| match fact {
                 Fact::Pod(pod) => {
-                    needs_of(subject, mirrors).is_some_and(|(_, needs)| needs.depends_on(pod))
+                    needs_of(subject, caches).is_some_and(|(_, needs)| needs.depends_on(pod))
                 }
                 _ => true,
             };
@@ -132,7 +132,7 @@ impl Evidence {
     }
 
     /// The watches that supply evidence for what the watches `probed` hold.
-    pub fn watches_for(&self, probed: &BTreeSet<MirrorId>) -> Vec<MirrorId> {
+    pub fn watches_for(&self, probed: &BTreeSet<CacheId>) -> Vec<CacheId> {
         let asked = self.asked.iter().filter(|((id, _), _)| probed.contains(id));
         let scopes: BTreeSet<_> = asked.flat_map(|(_, asked)| &asked.scopes).collect();
         let covering = scopes.into_iter().flat_map(scopes::covering);
@@ -144,28 +144,28 @@ impl Evidence {
     }
 
     /// Whether `subject` has asked for evidence that is still being read.
-    pub fn is_awaited_by(&self, subject: &Subject, mirrors: &Mirrors) -> bool {
+    pub fn is_awaited_by(&self, subject: &Subject, caches: &Caches) -> bool {
         self.asked.get(subject).is_some_and(|asked| {
             let is_syncing = |scope| {
-                self.serving(scope, mirrors)
-                    .is_some_and(|mirror| mirror.syncing)
+                self.serving(scope, caches)
+                    .is_some_and(|cache| cache.syncing)
             };
             asked.lease_in_doubt || asked.scopes.iter().any(is_syncing)
         })
     }
 
     /// Ends the watches that no subject needs any more, or that a wider one has made needless.
-    pub fn sweep(&mut self, mirrors: &mut Mirrors) {
+    pub fn sweep(&mut self, caches: &mut Caches) {
         let gone = self
             .asked
             .keys()
-            .filter(|subject| needs_of(subject, mirrors).is_none());
+            .filter(|subject| needs_of(subject, caches).is_none());
         for subject in gone.cloned().collect::<Vec<_>>() {
             self.record(&subject, Asked::default());
         }
         let works = |scope: &Scope| {
-            let mirror = self.watches.get(scope).and_then(|id| mirrors.get(*id));
-            mirror.is_some_and(|mirror| matches!(mirror.known, Some(Ok(_))))
+            let cache = self.watches.get(scope).and_then(|id| caches.get(*id));
+            cache.is_some_and(|cache| matches!(cache.known, Some(Ok(_))))
         };
         let is_needless = |scope: &&Scope| {
             scopes::within(scope, &self.askers).next().is_none()
@@ -176,16 +176,16 @@ impl Evidence {
             .iter()
             .filter_map(|scope| self.watches.remove(scope))
         {
-            mirrors.remove(id);
+            caches.remove(id);
         }
-        self.leases.retain(|id| mirrors.get(id).is_some());
+        self.leases.retain(|id| caches.get(id).is_some());
     }
 
     /// Of the watches that cover `scope`, the narrowest that has the best answer.
-    fn serving<'a>(&self, scope: &Scope, mirrors: &'a Mirrors) -> Option<&'a Mirror> {
+    fn serving<'a>(&self, scope: &Scope, caches: &'a Caches) -> Option<&'a Cache> {
         let covering =
-            scopes::covering(scope).filter_map(|scope| mirrors.get(*self.watches.get(&scope)?));
-        covering.min_by_key(|mirror| match mirror.known {
+            scopes::covering(scope).filter_map(|scope| caches.get(*self.watches.get(&scope)?));
+        covering.min_by_key(|cache| match cache.known {
             Some(Ok(_)) => 0,
             Some(Err(_)) => 1,
             None => 2,
@@ -193,22 +193,22 @@ impl Evidence {
     }
 }
 
-fn needs_of<'a>((id, key): &Subject, mirrors: &'a Mirrors) -> Option<(&'a Extracted, &'a Needs)> {
-    mirrors.get(*id)?.object(key)?.needs()
+fn needs_of<'a>((id, key): &Subject, caches: &'a Caches) -> Option<(&'a Extracted, &'a Needs)> {
+    caches.get(*id)?.object(key)?.needs()
 }
 
 impl<'a, W: Fn(&str) -> Vec<&'a Workload>> Lookup for Watched<'a, W> {
     fn find(&self, scope: Scope) -> Result<Vec<&Fact>, Gap> {
-        let mirror = self.evidence.serving(&scope, self.mirrors);
-        let found = match mirror.map(|mirror| (mirror, &mirror.known)) {
+        let cache = self.evidence.serving(&scope, self.caches);
+        let found = match cache.map(|cache| (cache, &cache.known)) {
             None | Some((_, None)) => Err(Gap::Unseen),
             Some((_, Some(Err(fault)))) => Err(match fault.outcome {
                 Outcome::Forbidden => Gap::Forbidden(fault.message.clone()),
                 Outcome::Unreachable => Gap::Unreachable(fault.message.clone()),
                 _ => Gap::Unavailable(fault.message.clone()),
             }),
-            Some((mirror, Some(Ok(_)))) => {
-                let objects = mirror.in_namespace(&scope.namespace);
+            Some((cache, Some(Ok(_)))) => {
+                let objects = cache.in_namespace(&scope.namespace);
                 Ok(objects.filter_map(|(_, kept)| Kept::fact(kept)).collect())
             }
         };

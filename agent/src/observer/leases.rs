@@ -8,7 +8,7 @@ use std::{
 use tokio::time::Instant;
 use vitals_common::{Millis, extract::LeaseFacts, staleness::millis};
 
-use super::tasks::MirrorId;
+use super::tasks::CacheId;
 
 /// How long a Lease that looks abandoned when it is first seen is given to show a renewal.
 const DOUBT: Duration = Duration::from_secs(5);
@@ -20,7 +20,7 @@ type Key = (String, String, bool);
 pub struct Leases(BTreeMap<Key, Timer>);
 
 struct Timer {
-    mirror: MirrorId,
+    cache: CacheId,
     renewed_at: Option<Millis>,
     lifetime: Duration,
     /// `None` while it is in doubt.
@@ -55,10 +55,10 @@ impl Leases {
         self.0.values().any(|timer| timer.expired.is_none())
     }
 
-    /// Takes in a Lease as `mirror` has it now, and returns whether [`Self::has_expired`] changed.
+    /// Takes in a Lease as `cache` has it now, and returns whether [`Self::has_expired`] changed.
     pub fn observe(
         &mut self,
-        mirror: MirrorId,
+        cache: CacheId,
         lease: &LeaseFacts,
         (now, wall): (Instant, Millis),
     ) -> bool {
@@ -73,7 +73,7 @@ impl Leases {
         let (expired, wait) = match known {
             Some(timer) if (timer.renewed_at, timer.lifetime) == (lease.renewed_at, lifetime) => {
                 match timer.wait {
-                    Wait::ForList if timer.mirror == mirror => (Some(true), Wait::Over),
+                    Wait::ForList if timer.cache == cache => (Some(true), Wait::Over),
                     Wait::ForList => (timer.expired, Wait::Until(now)),
                     wait => (timer.expired, wait),
                 }
@@ -85,7 +85,7 @@ impl Leases {
         self.0.insert(
             key(lease),
             Timer {
-                mirror,
+                cache,
                 renewed_at,
                 lifetime,
                 expired,
@@ -95,13 +95,13 @@ impl Leases {
         before != expired
     }
 
-    /// Takes in all the Leases that `mirror` has listed.
-    pub fn replace(&mut self, mirror: MirrorId, listed: &[&LeaseFacts], time: (Instant, Millis)) {
+    /// Takes in all the Leases that `cache` has listed.
+    pub fn replace(&mut self, cache: CacheId, listed: &[&LeaseFacts], time: (Instant, Millis)) {
         let keys: BTreeSet<_> = listed.iter().map(|lease| key(lease)).collect();
         self.0
-            .retain(|key, timer| timer.mirror != mirror || keys.contains(key));
+            .retain(|key, timer| timer.cache != cache || keys.contains(key));
         for lease in listed {
-            self.observe(mirror, lease, time);
+            self.observe(cache, lease, time);
         }
     }
 
@@ -109,8 +109,8 @@ impl Leases {
         self.0.remove(&key(lease));
     }
 
-    pub fn retain(&mut self, is_watched: impl Fn(MirrorId) -> bool) {
-        self.0.retain(|_, timer| is_watched(timer.mirror));
+    pub fn retain(&mut self, is_watched: impl Fn(CacheId) -> bool) {
+        self.0.retain(|_, timer| is_watched(timer.cache));
     }
 
     /// Nobody could renew while the API server was lost, so each holder gets its time anew.
@@ -124,9 +124,9 @@ impl Leases {
         }
     }
 
-    /// When [`Self::take_due`] next has something, of the mirrors that `is_current`.
-    pub fn next_due(&self, is_current: impl Fn(MirrorId) -> bool) -> Option<Instant> {
-        let timers = self.0.values().filter(|timer| is_current(timer.mirror));
+    /// When [`Self::take_due`] next has something, of the caches that `is_current`.
+    pub fn next_due(&self, is_current: impl Fn(CacheId) -> bool) -> Option<Instant> {
+        let timers = self.0.values().filter(|timer| is_current(timer.cache));
         let ends = timers.filter_map(|timer| match timer.wait {
             Wait::Until(end) => Some(end),
             Wait::ForList | Wait::Over => None,
@@ -134,22 +134,18 @@ impl Leases {
         ends.min()
     }
 
-    /// The mirrors that must be listed anew, since time is up for a Lease of theirs.
-    pub fn take_due(
-        &mut self,
-        now: Instant,
-        is_current: impl Fn(MirrorId) -> bool,
-    ) -> Vec<MirrorId> {
-        let mut mirrors = Vec::new();
-        for timer in self.0.values_mut().filter(|timer| is_current(timer.mirror)) {
+    /// The caches that must be listed anew, since time is up for a Lease of theirs.
+    pub fn take_due(&mut self, now: Instant, is_current: impl Fn(CacheId) -> bool) -> Vec<CacheId> {
+        let mut caches = Vec::new();
+        for timer in self.0.values_mut().filter(|timer| is_current(timer.cache)) {
             if matches!(timer.wait, Wait::Until(end) if end <= now) {
                 timer.wait = Wait::ForList;
-                mirrors.push(timer.mirror);
+                caches.push(timer.cache);
             }
         }
-        mirrors.sort_unstable();
-        mirrors.dedup();
-        mirrors
+        caches.sort_unstable();
+        caches.dedup();
+        caches
     }
 }
 

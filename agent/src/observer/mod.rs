@@ -1,11 +1,11 @@
 //! Keeps the current values of whatever the probes match. It outlives any stream to a hub.
 
+mod cache;
 mod checks;
 mod digest;
 mod evidence;
 mod groups;
 mod leases;
-mod mirror;
 mod plan;
 mod refresh;
 mod scopes;
@@ -22,13 +22,13 @@ use vitals_common::{extract::Fact, staleness::millis};
 use vitals_proto::v1::ProbeSet;
 
 use self::{
+    cache::{Caches, Effect},
     checks::Checks,
     digest::{Digest, Kept},
     evidence::{Evidence, Subject},
     groups::Groups,
-    mirror::{Effect, Mirrors},
     plan::Plan,
-    tasks::{Event, MirrorId, Run, Tasks},
+    tasks::{CacheId, Event, Run, Tasks},
 };
 pub use self::{
     refresh::Refreshing,
@@ -52,10 +52,10 @@ pub struct Observer {
     set: ProbeSet,
     groups: Groups,
     plan: Plan,
-    mirrors: Mirrors,
+    caches: Caches,
     /// One for each watch of the plan.
-    watches: Vec<MirrorId>,
-    crds: Option<MirrorId>,
+    watches: Vec<CacheId>,
+    crds: Option<CacheId>,
     evidence: Evidence,
     checks: Checks,
     changed_objects: BTreeSet<Subject>,
@@ -77,7 +77,7 @@ impl Observer {
             set: ProbeSet::default(),
             groups: Groups::default(),
             plan: Plan::default(),
-            mirrors: Mirrors::default(),
+            caches: Caches::default(),
             watches: Vec::new(),
             crds: None,
             evidence: Evidence::default(),
@@ -96,10 +96,10 @@ impl Observer {
         match (self.groups.depend_on_crds(), self.crds) {
             (true, None) => {
                 let changes = discovery::crd_changes();
-                self.crds = Some(self.mirrors.add(changes, Digest::Nothing, &mut self.tasks));
+                self.crds = Some(self.caches.add(changes, Digest::Nothing, &mut self.tasks));
             }
             (false, Some(id)) => {
-                self.mirrors.remove(id);
+                self.caches.remove(id);
                 self.crds = None;
             }
             _ => {}
@@ -113,7 +113,7 @@ impl Observer {
     pub fn suspend(&mut self) {
         self.suspended = true;
         self.groups.stop_all();
-        self.mirrors.stop_all();
+        self.caches.stop_all();
     }
 
     pub fn is_suspended(&self) -> bool {
@@ -126,14 +126,14 @@ impl Observer {
             self.evidence.leases.resume(Instant::now());
         }
         self.groups.restart_all(&mut self.tasks);
-        self.mirrors.restart_all(&mut self.tasks);
+        self.caches.restart_all(&mut self.tasks);
     }
 
     /// Every probe has an outcome, evidence included, and no list is under way.
     pub fn is_synced(&self) -> bool {
         !self.suspended
             && !self.groups.any_asking()
-            && !self.mirrors.any_syncing()
+            && !self.caches.any_syncing()
             && !self.evidence.leases.any_in_doubt()
             && self.checks.awaited_until().is_none()
     }
@@ -154,13 +154,13 @@ impl Observer {
         let lease_due = self
             .evidence
             .leases
-            .next_due(|id| self.mirrors.is_current(id));
+            .next_due(|id| self.caches.is_current(id));
         let check_due = self.checks.awaited_until();
         let events = tokio::select! {
             events = self.tasks.events() => events?,
             () = sleep_until(lease_due.unwrap_or(self.next_sweep)), if lease_due.is_some() => {
-                let due = self.evidence.leases.take_due(Instant::now(), |id| self.mirrors.is_current(id));
-                due.into_iter().for_each(|id| self.mirrors.restart(id, &mut self.tasks));
+                let due = self.evidence.leases.take_due(Instant::now(), |id| self.caches.is_current(id));
+                due.into_iter().for_each(|id| self.caches.restart(id, &mut self.tasks));
                 return Ok(None);
             }
             () = sleep_until(check_due.unwrap_or(self.next_sweep)), if check_due.is_some() => {
@@ -200,21 +200,19 @@ impl Observer {
                     self.replan();
                 }
             }
-            Event::Mirror(id, update) => match self.mirrors.apply(id, run, update) {
+            Event::Cache(id, update) => match self.caches.apply(id, run, update) {
                 Effect::None => {}
                 Effect::ApiLost(cause) => return Err(ApiLost(cause)),
-                Effect::Vanished => {
-                    (self.groups).poke(|name| name == self.mirrors[id].target.group)
-                }
-                Effect::Replaced => self.mirror_changed(id, None),
-                Effect::Changed(key, before) => self.mirror_changed(id, Some((key, before))),
+                Effect::Vanished => (self.groups).poke(|name| name == self.caches[id].target.group),
+                Effect::Replaced => self.cache_changed(id, None),
+                Effect::Changed(key, before) => self.cache_changed(id, Some((key, before))),
             },
         }
         Ok(())
     }
 
     /// One object has changed from what was kept of it or, with no `change`, any may have.
-    fn mirror_changed(&mut self, id: MirrorId, change: Option<(ObjectKey, Option<Kept>)>) {
+    fn cache_changed(&mut self, id: CacheId, change: Option<(ObjectKey, Option<Kept>)>) {
         let lease_changed = self.time_leases(id, change.as_ref());
         let key = change.as_ref().map(|(key, _)| key);
         let subjects = if self.crds == Some(id) {
@@ -233,14 +231,14 @@ impl Observer {
                 Some(key) => vec![(id, key.clone())],
                 None => {
                     self.changed_probes.extend(self.plan.probes_of(watch));
-                    self.mirrors[id]
+                    self.caches[id]
                         .objects()
                         .map(|(key, _)| (id, key.clone()))
                         .collect()
                 }
             }
         } else if let Some((key, before)) = &change {
-            let facts = [before.as_ref(), self.mirrors[id].object(key)].map(|kept| kept?.fact());
+            let facts = [before.as_ref(), self.caches[id].object(key)].map(|kept| kept?.fact());
             let is_renewal = facts
                 .iter()
                 .all(|fact| matches!(fact, Some(Fact::Lease(_))));
@@ -249,21 +247,21 @@ impl Observer {
             }
             let facts: Vec<_> = facts.into_iter().flatten().collect();
             self.evidence
-                .concerned(id, Some((key, &facts)), &self.mirrors)
+                .concerned(id, Some((key, &facts)), &self.caches)
         } else {
-            self.evidence.concerned(id, None, &self.mirrors)
+            self.evidence.concerned(id, None, &self.caches)
         };
         self.evidence
-            .gather(&subjects, &mut self.mirrors, &mut self.tasks);
+            .gather(&subjects, &mut self.caches, &mut self.tasks);
         self.changed_objects.extend(subjects);
     }
 
     /// Returns whether a Lease has expired, or is held again.
-    fn time_leases(&mut self, id: MirrorId, change: Option<&(ObjectKey, Option<Kept>)>) -> bool {
-        let (mirror, leases) = (&self.mirrors[id], &mut self.evidence.leases);
+    fn time_leases(&mut self, id: CacheId, change: Option<&(ObjectKey, Option<Kept>)>) -> bool {
+        let (cache, leases) = (&self.caches[id], &mut self.evidence.leases);
         let wall = || millis(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
         let Some((key, before)) = change else {
-            let listed: Vec<_> = mirror
+            let listed: Vec<_> = cache
                 .objects()
                 .filter_map(|(_, kept)| kept.lease())
                 .collect();
@@ -272,7 +270,7 @@ impl Observer {
         };
         match (
             before.as_ref().and_then(Kept::lease),
-            mirror.object(key).and_then(Kept::lease),
+            cache.object(key).and_then(Kept::lease),
         ) {
             (_, Some(lease)) => leases.observe(id, lease, (Instant::now(), wall())),
             (Some(gone), None) => {
@@ -291,21 +289,21 @@ impl Observer {
         for watch in &self.plan.watches {
             let id = match old.iter().position(|(before, _)| before == watch) {
                 Some(index) => old.swap_remove(index).1,
-                None => (self.mirrors).add(watch.target.clone(), watch.digest(), &mut self.tasks),
+                None => (self.caches).add(watch.target.clone(), watch.digest(), &mut self.tasks),
             };
             self.watches.push(id);
         }
-        old.into_iter().for_each(|(_, id)| self.mirrors.remove(id));
+        old.into_iter().for_each(|(_, id)| self.caches.remove(id));
         self.changed_probes = (0..self.plan.bindings.len()).collect();
     }
 
     fn sweep(&mut self) {
         self.next_sweep = Instant::now() + self.api.interval();
-        self.mirrors.restart_overgrown(&mut self.tasks);
+        self.caches.restart_overgrown(&mut self.tasks);
         // A watch that has only just replaced another has yet to claim its evidence.
         let mut watches = self.watches.iter();
-        if watches.all(|id| self.mirrors[*id].known.is_some()) {
-            self.evidence.sweep(&mut self.mirrors);
+        if watches.all(|id| self.caches[*id].known.is_some()) {
+            self.evidence.sweep(&mut self.caches);
         }
     }
 }

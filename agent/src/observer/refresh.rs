@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use vitals_proto::v1::Refresh;
 
-use super::{Observer, plan::Binding, tasks::MirrorId};
+use super::{Observer, plan::Binding, tasks::CacheId};
 
 /// A refresh that is under way.
 pub struct Refreshing {
@@ -12,9 +12,9 @@ pub struct Refreshing {
     /// Empty for all.
     addons: Vec<u32>,
     /// Watches that have been started again since it was asked for.
-    relisted: BTreeSet<MirrorId>,
+    relisted: BTreeSet<CacheId>,
     /// Any watch after this one began later than the refresh.
-    newest_before: MirrorId,
+    newest_before: CacheId,
 }
 
 impl Observer {
@@ -24,7 +24,7 @@ impl Observer {
             counter,
             addons,
             relisted: BTreeSet::new(),
-            newest_before: self.mirrors.newest(),
+            newest_before: self.caches.newest(),
         };
         let probes = self.probes_of(&refresh);
         let identifiers = (probes.iter()).filter_map(|at| self.set.probes[*at].identifier.as_ref());
@@ -57,7 +57,7 @@ impl Observer {
         needed.extend(self.evidence.watches_for(&needed));
         needed.retain(|id| *id <= refresh.newest_before && refresh.relisted.insert(*id));
         for id in &needed {
-            self.mirrors.restart(*id, &mut self.tasks);
+            self.caches.restart(*id, &mut self.tasks);
         }
         !needed.is_empty()
     }

@@ -17,10 +17,10 @@ use crate::{
 
 const QUEUED_EVENTS: usize = 64;
 
-pub type MirrorId = u64;
+pub type CacheId = u64;
 
 pub enum Event {
-    Mirror(MirrorId, Update<Kept>),
+    Cache(CacheId, Update<Kept>),
     Group(String, Finding),
     /// A run of a check, and the latest refresh when it began.
     Check(Seen, u64),

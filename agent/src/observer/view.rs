@@ -15,7 +15,7 @@ use super::{
     Observer,
     digest::{Kept, covers},
     plan::Binding,
-    tasks::MirrorId,
+    tasks::CacheId,
 };
 use crate::cluster::{Fault, watch::ObjectKey};
 
@@ -81,8 +81,8 @@ impl Observer {
             }
             Binding::Failed { fault, .. } => ProbeState::Failed(fault),
             Binding::Watched { watch, .. } => {
-                let mirror = &self.mirrors[self.watches[*watch]];
-                match mirror.known.as_ref().filter(|_| !mirror.syncing) {
+                let cache = &self.caches[self.watches[*watch]];
+                match cache.known.as_ref().filter(|_| !cache.syncing) {
                     None => ProbeState::Pending,
                     Some(Err(fault)) => ProbeState::Failed(fault),
                     Some(Ok(_)) => ProbeState::Synced,
@@ -95,7 +95,7 @@ impl Observer {
         self.watched(probe).is_some_and(|(id, _)| {
             let is_awaited = |key: &ObjectKey| {
                 self.evidence
-                    .is_awaited_by(&(id, key.clone()), &self.mirrors)
+                    .is_awaited_by(&(id, key.clone()), &self.caches)
             };
             self.keys(probe).any(is_awaited)
         })
@@ -103,7 +103,7 @@ impl Observer {
 
     pub fn keys(&self, probe: usize) -> impl Iterator<Item = &ObjectKey> {
         let watched = (self.watched(probe).into_iter()).flat_map(move |(id, view)| {
-            let objects = self.mirrors[id].objects();
+            let objects = self.caches[id].objects();
             objects.filter_map(move |(key, kept)| self.seen(probe, view, key, kept).and(Some(key)))
         });
         watched.chain(self.checks.key(probe))
@@ -117,12 +117,12 @@ impl Observer {
                 .map_or(Values::Gone, Values::Known);
         }
         let found = (self.watched(probe))
-            .and_then(|(id, view)| self.seen(probe, view, key, self.mirrors[id].object(key)?));
+            .and_then(|(id, view)| self.seen(probe, view, key, self.caches[id].object(key)?));
         let Some(extracted) = found else {
             return Values::Gone;
         };
         let mut feedback = extracted.feedback.clone();
-        let lookup = (self.evidence).lookup(&self.mirrors, |namespace| {
+        let lookup = (self.evidence).lookup(&self.caches, |namespace| {
             self.workloads_beside(probe, namespace)
         });
         match &extracted.needs {
@@ -140,7 +140,7 @@ impl Observer {
             let Some((id, view)) = self.watched(sibling) else {
                 continue;
             };
-            let objects = self.mirrors[id].in_namespace(namespace);
+            let objects = self.caches[id].in_namespace(namespace);
             let seen = objects.filter_map(|(key, kept)| self.seen(sibling, view, key, kept));
             workloads.extend(
                 seen.filter_map(|extracted| match extracted.needs.as_deref()? {
@@ -152,8 +152,8 @@ impl Observer {
         workloads
     }
 
-    /// The probe's mirror, and its view of it.
-    fn watched(&self, probe: usize) -> Option<(MirrorId, usize)> {
+    /// The probe's cache, and its view of it.
+    fn watched(&self, probe: usize) -> Option<(CacheId, usize)> {
         match self.plan.bindings[probe] {
             Binding::Watched { watch, view } => Some((self.watches[watch], view)),
             _ => None,

@@ -2,8 +2,8 @@
 
 mod chunks;
 mod heartbeat;
-mod ledger;
 mod reporter;
+mod sent;
 
 use std::error::Error as _;
 

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, time::Duration};
 use tokio::time::Instant;
 use vitals_proto::v1::{Feedback, Refresh};
 
-use super::{chunks, ledger::Ledger};
+use super::{chunks, sent::Sent};
 use crate::observer::{Observer, Refreshing};
 
 #[derive(Default)]
@@ -14,7 +14,7 @@ pub struct Reporter {
     revision: Option<u64>,
     /// A snapshot is owed. From this time on, it waits for no more probes.
     snapshot_by: Option<Instant>,
-    ledger: Ledger,
+    sent: Sent,
     /// One batch. Until it has gone, changes collapse in the observer.
     outbox: VecDeque<Feedback>,
     refreshing: Option<Refreshing>,
@@ -59,7 +59,7 @@ impl Reporter {
     /// Sees whether there is room by now for probes that were over the limits.
     pub fn retry_refused(&self, observer: &mut Observer) {
         if self.snapshot_by.is_none() {
-            observer.reconsider(self.ledger.refused());
+            observer.reconsider(self.sent.refused());
         }
     }
 
@@ -93,12 +93,12 @@ impl Reporter {
         };
         if snapshot {
             self.snapshot_by = None;
-            self.ledger.start_over(observer);
+            self.sent.start_over(observer);
         }
         let refreshed = self
             .refreshing
             .take_if(|refresh| observer.finish_refresh(refresh));
-        let reports = self.ledger.reports(observer);
+        let reports = self.sent.reports(observer);
         if snapshot || refreshed.is_some() || !reports.is_empty() {
             let counter = refreshed.as_ref().map_or(0, |refresh| refresh.counter);
             self.outbox = chunks::cut(revision, snapshot, counter, reports).into();

@@ -7,10 +7,10 @@
 //!
 //! The seed fixes the faults and the changes. How they interleave is up to the machine.
 
+mod acknowledged;
 mod changes;
 mod fault;
 mod fleet;
-mod ledger;
 mod verdicts;
 
 use std::{
@@ -26,7 +26,7 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use vitals_common::api::Connection;
 
-use self::{changes::Change, fault::Fault, fleet::Fleet, ledger::Ledger};
+use self::{acknowledged::Acknowledged, changes::Change, fault::Fault, fleet::Fleet};
 use crate::Vitals;
 
 const GRACE: Duration = Duration::from_secs(4);
@@ -97,7 +97,7 @@ pub async fn run(vitals: &Vitals, plan: &Plan) -> Result<Report> {
     );
     let mut random = Rng::with_seed(plan.seed);
     let fleet = Fleet::start(vitals, plan.store).await?;
-    let (mut ledger, mut report) = (Ledger::default(), Report::default());
+    let (mut acknowledged, mut report) = (Acknowledged::default(), Report::default());
     verdicts::await_agreement(&fleet).await?;
     let mut left = plan.count;
     while left > 0 {
@@ -119,13 +119,13 @@ pub async fn run(vitals: &Vitals, plan: &Plan) -> Result<Report> {
             &fleet,
             (&faults, hold),
             random.fork(),
-            &mut ledger,
+            &mut acknowledged,
             &mut report,
         )
         .await
         .with_context(|| format!("seed {}, round {}: {faults:?}", plan.seed, report.rounds))?;
     }
-    (report.acknowledged, report.transitions) = ledger.totals();
+    (report.acknowledged, report.transitions) = acknowledged.totals();
     Ok(report)
 }
 
@@ -133,7 +133,7 @@ async fn round(
     fleet: &Fleet,
     (faults, hold): (&[Fault], Hold),
     mut random: Rng,
-    ledger: &mut Ledger,
+    acknowledged: &mut Acknowledged,
     report: &mut Report,
 ) -> Result<()> {
     let newcomer = format!("newcomer-{}", report.rounds);
@@ -142,7 +142,7 @@ async fn round(
 
     let mended = CancellationToken::new();
     let changing = Change::keep_making(fleet, random.fork(), &mended);
-    let writing = ledger.keep_writing(fleet, random.fork(), &mended);
+    let writing = acknowledged.keep_writing(fleet, random.fork(), &mended);
     let breaking = async {
         let mut cut_off = BTreeMap::new();
         for fault in faults {
@@ -169,8 +169,8 @@ async fn round(
     let hub = &fleet.hubs[0];
     hub.await_connection(&newcomer, Connection::Connected)
         .await?;
-    ledger.enrolled(newcomer);
-    ledger.verify(fleet).await
+    acknowledged.enrolled(newcomer);
+    acknowledged.verify(fleet).await
 }
 
 impl fmt::Display for Report {

@@ -15,7 +15,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct Sent {
     accounts: Vec<Account>,
     hasher: RandomState,
     total: Size,
@@ -41,7 +41,7 @@ struct Size {
     bytes: usize,
 }
 
-impl Ledger {
+impl Sent {
     /// Begins a snapshot: the next reports hold everything.
     pub fn start_over(&mut self, observer: &mut Observer) {
         let probes = 0..observer.probe_count();

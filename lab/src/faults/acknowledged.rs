@@ -16,7 +16,7 @@ const ANSWER_WITHIN: Duration = Duration::from_millis(700);
 
 /// What the hubs have acknowledged or shown, and so may never take back.
 #[derive(Default)]
-pub struct Ledger {
+pub struct Acknowledged {
     /// Whether each Addon exists. A write that was not answered may land or not, so it has no entry.
     addons: BTreeMap<String, bool>,
     clusters: Vec<String>,
@@ -24,7 +24,7 @@ pub struct Ledger {
     writes: usize,
 }
 
-impl Ledger {
+impl Acknowledged {
     /// Acknowledged writes and enrolments, and transitions.
     pub fn totals(&self) -> (usize, usize) {
         (self.writes + self.clusters.len(), self.history.len())

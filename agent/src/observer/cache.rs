@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Index, sync::Arc};
 
 use super::{
     digest::{Digest, Kept},
-    tasks::{Event, MirrorId, Outlet, Run, Task, Tasks},
+    tasks::{CacheId, Event, Outlet, Run, Task, Tasks},
 };
 use crate::cluster::{
     Fault, Target, exceeds_limits,
@@ -13,7 +13,7 @@ use crate::cluster::{
 
 pub type Objects = BTreeMap<ObjectKey, Kept>;
 
-pub struct Mirror {
+pub struct Cache {
     pub target: Target,
     /// What the latest list and the changes since gave. It is `None` until the first list.
     pub known: Option<Result<Objects, Fault>>,
@@ -34,91 +34,91 @@ pub enum Effect {
 }
 
 #[derive(Default)]
-pub struct Mirrors {
-    all: BTreeMap<MirrorId, Mirror>,
-    last_id: MirrorId,
+pub struct Caches {
+    all: BTreeMap<CacheId, Cache>,
+    last_id: CacheId,
 }
 
-impl Mirrors {
-    pub fn add(&mut self, target: Target, digest: Digest, tasks: &mut Tasks) -> MirrorId {
+impl Caches {
+    pub fn add(&mut self, target: Target, digest: Digest, tasks: &mut Tasks) -> CacheId {
         self.last_id += 1;
-        let mut mirror = Mirror {
+        let mut cache = Cache {
             target,
             known: None,
             syncing: true,
             digest: Arc::new(digest),
             task: None,
         };
-        mirror.start(self.last_id, tasks);
-        self.all.insert(self.last_id, mirror);
+        cache.start(self.last_id, tasks);
+        self.all.insert(self.last_id, cache);
         self.last_id
     }
 
-    pub fn get(&self, id: MirrorId) -> Option<&Mirror> {
+    pub fn get(&self, id: CacheId) -> Option<&Cache> {
         self.all.get(&id)
     }
 
     /// Ids rise, so any watch that is added later has a higher one.
-    pub fn newest(&self) -> MirrorId {
+    pub fn newest(&self) -> CacheId {
         self.last_id
     }
 
-    pub fn remove(&mut self, id: MirrorId) {
+    pub fn remove(&mut self, id: CacheId) {
         self.all.remove(&id);
     }
 
     pub fn any_syncing(&self) -> bool {
-        self.all.values().any(|mirror| mirror.syncing)
+        self.all.values().any(|cache| cache.syncing)
     }
 
     pub fn stop_all(&mut self) {
-        for mirror in self.all.values_mut() {
-            mirror.task = None;
-            mirror.syncing = true;
+        for cache in self.all.values_mut() {
+            cache.task = None;
+            cache.syncing = true;
         }
     }
 
     pub fn restart_all(&mut self, tasks: &mut Tasks) {
-        (self.all.iter_mut()).for_each(|(id, mirror)| mirror.start(*id, tasks));
+        (self.all.iter_mut()).for_each(|(id, cache)| cache.start(*id, tasks));
     }
 
     /// Whether what it knows is from a watch that runs.
-    pub fn is_current(&self, id: MirrorId) -> bool {
-        self.get(id).is_some_and(|mirror| !mirror.syncing)
+    pub fn is_current(&self, id: CacheId) -> bool {
+        self.get(id).is_some_and(|cache| !cache.syncing)
     }
 
-    pub fn restart(&mut self, id: MirrorId, tasks: &mut Tasks) {
-        if let Some(mirror) = self.all.get_mut(&id) {
-            mirror.start(id, tasks);
+    pub fn restart(&mut self, id: CacheId, tasks: &mut Tasks) {
+        if let Some(cache) = self.all.get_mut(&id) {
+            cache.start(id, tasks);
         }
     }
 
     /// A list enforces the limits, so one that has grown past them is listed again.
     pub fn restart_overgrown(&mut self, tasks: &mut Tasks) {
-        for (id, mirror) in &mut self.all {
-            let bytes = mirror.objects().map(|(_, kept)| kept.bytes()).sum();
-            if !mirror.syncing && exceeds_limits(mirror.objects().count(), bytes) {
-                mirror.start(*id, tasks);
+        for (id, cache) in &mut self.all {
+            let bytes = cache.objects().map(|(_, kept)| kept.bytes()).sum();
+            if !cache.syncing && exceeds_limits(cache.objects().count(), bytes) {
+                cache.start(*id, tasks);
             }
         }
     }
 
-    pub fn apply(&mut self, id: MirrorId, run: Run, update: Update<Kept>) -> Effect {
-        let is_current = |m: &&mut Mirror| m.task.as_ref().is_some_and(|task| task.run == run);
-        let mirror = self.all.get_mut(&id).filter(is_current);
-        mirror.map_or(Effect::None, |mirror| mirror.apply(update))
+    pub fn apply(&mut self, id: CacheId, run: Run, update: Update<Kept>) -> Effect {
+        let is_current = |m: &&mut Cache| m.task.as_ref().is_some_and(|task| task.run == run);
+        let cache = self.all.get_mut(&id).filter(is_current);
+        cache.map_or(Effect::None, |cache| cache.apply(update))
     }
 }
 
-impl Index<MirrorId> for Mirrors {
-    type Output = Mirror;
+impl Index<CacheId> for Caches {
+    type Output = Cache;
 
-    fn index(&self, id: MirrorId) -> &Mirror {
+    fn index(&self, id: CacheId) -> &Cache {
         &self.all[&id]
     }
 }
 
-impl Mirror {
+impl Cache {
     pub fn objects(&self) -> impl Iterator<Item = (&ObjectKey, &Kept)> {
         self.known.iter().flatten().flatten()
     }
@@ -145,7 +145,7 @@ impl Mirror {
         self.known.as_ref()?.as_ref().ok()?.get(key)
     }
 
-    fn start(&mut self, id: MirrorId, tasks: &mut Tasks) {
+    fn start(&mut self, id: CacheId, tasks: &mut Tasks) {
         let (target, digest) = (self.target.clone(), self.digest.clone());
         self.syncing = true;
         self.task = Some(tasks.spawn(|api, outlet| async move {
@@ -193,7 +193,7 @@ impl Mirror {
 }
 
 struct Feed {
-    id: MirrorId,
+    id: CacheId,
     digest: Arc<Digest>,
     outlet: Outlet,
 }
@@ -210,6 +210,6 @@ impl Follower for Feed {
     }
 
     async fn update(&self, update: Update<Kept>) {
-        self.outlet.send(Event::Mirror(self.id, update)).await;
+        self.outlet.send(Event::Cache(self.id, update)).await;
     }
 }
