@@ -1,5 +1,7 @@
 //! The real agent on a real API server.
 
+mod idle;
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -10,13 +12,12 @@ use kube::{
 };
 use serde_json::json;
 use tokio::time::sleep;
-use vitals_common::verdict::Health;
 
 use super::{
     measure::{cpu, median_and_p99, mib, quantile, resident_kib},
     table::Column,
 };
-use crate::{Agent, Hub, Proxy, Spoke, Vitals, simulated::Simulated, workload};
+use crate::{Agent, Hub, Spoke, Vitals, simulated::Simulated, workload};
 
 const ADDONS: usize = 20;
 const WORKLOADS_EACH: usize = 5;
@@ -45,35 +46,12 @@ pub async fn measure(vitals: &Vitals, out: &mut Column) -> Result<()> {
         hub.apply(&Simulated::addon(&name, WORKLOADS_EACH)).await?;
     }
     let spoke = spoke.in_namespace("addon-0").await?;
-    let proxy = Proxy::start(&[hub.agent_address()])?;
-    let token = hub.join_token("real", &[]).await?;
-    let via = proxy.address().to_string();
-    let agent = vitals.agent_with(&token, spoke.kubeconfig(), |command| {
-        _ = command.args(["--hub", &via])
-    })?;
-    hub.await_health("addon-0", "real", Health::Healthy).await?;
+    let alone = idle::costs(vitals, &hub, &spoke, out).await?;
+    idle::spread_in_a_fleet(vitals, &spoke, out).await?;
 
-    let before = (proxy.bytes_sent(), proxy.bytes_received());
-    sleep(IDLE_FOR).await;
-    let traffic = (
-        proxy.bytes_sent() - before.0,
-        proxy.bytes_received() - before.1,
-    );
-    out.put(
-        "Idle agent's TLS bytes a minute: to the hub, from it",
-        format!("{}, {}", traffic.0, traffic.1),
-    );
-    let alone = resident_kib(&agent.process)?;
-    out.put("Agent's memory, 100 workloads", mib(alone));
-
-    // With no proxy between them from here on.
-    let direct = hub.agent_address().to_string();
-    agent.process.kill()?;
-    let agent = vitals.agent_with(
-        &hub.join_token("real", &[]).await?,
-        spoke.kubeconfig(),
-        |c| _ = c.args(["--hub", &direct]),
-    )?;
+    // So that its memory is not that of the agents before.
+    hub.restart().await?;
+    let agent = hub.attach("real", &[], spoke.kubeconfig()).await?;
     await_agent(&hub).await?;
     delays(&hub, &spoke, out).await?;
     out.put(
