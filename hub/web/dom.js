@@ -36,6 +36,14 @@ export function draw(parent, ...children) {
   for (const surplus of present.slice(wanted.length)) surplus.remove();
 }
 
+/** Lets the browser show what was drawn before more work begins. One that paints nothing holds up nothing. */
+export function painted() {
+  return new Promise((resume) => {
+    requestAnimationFrame(() => setTimeout(resume));
+    setTimeout(resume, 200);
+  });
+}
+
 /** @param {string} id */
 export function byId(id) {
   const element = document.getElementById(id);

@@ -2,7 +2,7 @@
 
 import { getExplanation, getFleet } from "./api.js";
 import { causeCard } from "./causes.js";
-import { draw, h } from "./dom.js";
+import { draw, h, painted } from "./dom.js";
 import { number, plural } from "./format.js";
 import { Grid } from "./grid.js";
 import { needsAttention, total, worst, worstFirst } from "./health.js";
@@ -70,6 +70,7 @@ export function fleetView(hurry, navigate, answered) {
         filtered && h("a", { href: fleetLink() }, "Clear filters"),
       );
       grid.show(fleet, rows.offset, filters);
+      await painted();
       draw(causes, await worstCauses(fleet, { selector: query.selector }, signal));
     },
   };
