@@ -2,6 +2,9 @@
 
 /// `text` on one line of at most `max_chars`, without characters that steer a terminal.
 pub fn plain(text: &str, max_chars: usize) -> String {
+    if text.len() <= max_chars && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.to_owned();
+    }
     let steers =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut chars = text.chars().map(|c| if steers(c) { ' ' } else { c });

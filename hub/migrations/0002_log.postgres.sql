@@ -1,3 +1,3 @@
--- Compressing these would cost the server more than all the rest of a write.
+-- The hub has compressed these already.
 ALTER TABLE log ALTER COLUMN body SET STORAGE EXTERNAL;
 ALTER TABLE checkpoints ALTER COLUMN body SET STORAGE EXTERNAL;

@@ -7,6 +7,7 @@ ALTER TABLE head RENAME TO commit_head;
 UPDATE leases SET valid_until = renewed_at;
 
 -- What each commit changed about clusters. `previous` is the row before, which shows a gap.
+-- Here and in a checkpoint, the body is JSON that is compressed with LZ4, in Base64.
 CREATE TABLE log (
     seq BIGINT NOT NULL PRIMARY KEY,
     previous BIGINT NOT NULL,

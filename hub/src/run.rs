@@ -50,7 +50,8 @@ impl Hub {
     /// Serves until `stop`, and then drains.
     pub async fn run(self, stop: CancellationToken) -> Result<(), Crashed> {
         let (hub, api) = (self.services, self.api.0);
-        let threads = agents::Threads::start(&hub.writer).map_err(|e| Crashed(e.to_string()))?;
+        let threads =
+            agents::Threads::start(&hub.writer, &hub.mirror).map_err(|e| Crashed(e.to_string()))?;
         let mut parts = Parts {
             services: hub.clone(),
             running: JoinSet::new(),

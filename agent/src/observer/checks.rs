@@ -7,7 +7,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 use vitals_common::{checks::Standing, limits::CHECKS_PER_CLUSTER, verdict::Feedback};
-use vitals_proto::v1::{Check, ProbeField};
+use vitals_proto::v1::{Check, ProbeSet};
 
 use super::tasks::{Event, Outlet, Run, Task, Tasks};
 use crate::{
@@ -15,7 +15,8 @@ use crate::{
     cluster::watch::ObjectKey,
 };
 
-/// A whole fleet is given a check, or a refresh, at once. Its runs begin within these times.
+/// A whole fleet is given a check, or a refresh, at once. Its runs begin within these times,
+/// or within the longer one that the hub gives for a large fleet.
 const FIRST_RUN_WITHIN: Duration = Duration::from_secs(2);
 const REFRESHED_WITHIN: Duration = Duration::from_millis(500);
 /// A snapshot, or the answer to a refresh, waits so much longer for a run. So a check that is
@@ -25,6 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 pub struct Checks {
     shared: Shared,
     entries: Vec<Entry>,
+    spread: Duration,
 }
 
 /// Equal checks share one, whichever addons they belong to.
@@ -47,13 +49,15 @@ impl Checks {
         Self {
             shared,
             entries: Vec::new(),
+            spread: Duration::ZERO,
         }
     }
 
     /// A check that is unchanged runs on, and keeps its outcome.
-    pub fn follow(&mut self, probes: &[ProbeField], tasks: &mut Tasks) {
+    pub fn follow(&mut self, set: &ProbeSet, tasks: &mut Tasks) {
+        self.spread = Duration::from_millis(set.check_spread_ms.into());
         (self.entries.iter_mut()).for_each(|entry| entry.probes.clear());
-        let checks = (probes.iter().enumerate())
+        let checks = (set.probes.iter().enumerate())
             .filter_map(|(index, probe)| Some((index, probe.check.as_deref()?)));
         for (probe, check) in checks.take(CHECKS_PER_CLUSTER) {
             let known = self.entries.iter().position(|entry| entry.check == *check);
@@ -68,8 +72,10 @@ impl Checks {
 
     fn start(&self, check: &Check, tasks: &mut Tasks) -> Entry {
         let (standing, runner) = self.shared.prepare(check);
+        let spread = self.spread;
         let (asked, asking) = watch::channel(0);
-        let task = runner.map(|runner| tasks.spawn(|_, outlet| repeat(runner, asking, outlet)));
+        let task =
+            runner.map(|runner| tasks.spawn(|_, outlet| repeat(runner, spread, asking, outlet)));
         Entry {
             check: check.clone(),
             key: ObjectKey {
@@ -158,14 +164,19 @@ impl Checks {
     }
 }
 
-async fn repeat(mut runner: Runner, mut asked: watch::Receiver<u64>, outlet: Outlet) -> Infallible {
+async fn repeat(
+    mut runner: Runner,
+    spread: Duration,
+    mut asked: watch::Receiver<u64>,
+    outlet: Outlet,
+) -> Infallible {
     let mut earliest = Instant::now();
-    let mut due = earliest + between(Duration::ZERO, FIRST_RUN_WITHIN);
+    let mut due = earliest + between(Duration::ZERO, spread.max(FIRST_RUN_WITHIN));
     loop {
         tokio::select! {
             () = sleep_until(due) => {}
             Ok(()) = asked.changed() => {
-                let soon = Instant::now() + between(Duration::ZERO, REFRESHED_WITHIN);
+                let soon = Instant::now() + between(Duration::ZERO, spread.max(REFRESHED_WITHIN));
                 due = due.min(soon.max(earliest));
                 continue;
             }

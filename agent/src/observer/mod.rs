@@ -91,7 +91,7 @@ impl Observer {
     /// Watches that the new set needs unchanged run on.
     pub fn follow(&mut self, set: ProbeSet) {
         self.set = set;
-        self.checks.follow(&self.set.probes, &mut self.tasks);
+        self.checks.follow(&self.set, &mut self.tasks);
         self.groups.follow(&self.set.probes, &mut self.tasks);
         match (self.groups.depend_on_crds(), self.crds) {
             (true, None) => {

@@ -1,7 +1,7 @@
 //! Threads for agents' connections alone, one for each core. On a shared runtime the writer and
 //! the API would wait behind thousands of sessions, and threads would wake each other for each message.
 
-use std::{io, num::NonZero, thread, time::Duration};
+use std::{io, num::NonZero, sync::Arc, thread, time::Duration};
 
 use tokio::{
     runtime::{Builder, Handle},
@@ -11,6 +11,7 @@ use tokio::{
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
+    mirror::Mirror,
     sync::lock,
     writer::{ReadProgress, Writer},
 };
@@ -25,15 +26,18 @@ pub struct Threads {
 }
 
 impl Threads {
-    pub fn start(writer: &Writer) -> io::Result<Self> {
+    pub fn start(writer: &Writer, mirror: &Arc<Mirror>) -> io::Result<Self> {
         let (stop, mut handles) = (CancellationToken::new(), Vec::new());
         let running = stop.clone().drop_guard();
         for _ in 0..thread::available_parallelism().map_or(1, NonZero::get) {
             let (built, handle) = std::sync::mpsc::channel();
-            let stop = stop.clone();
+            let (stop, mirror) = (stop.clone(), mirror.clone());
             let tracking = track_progress(writer.add_reader(), writer.renews_every() / 2);
             let run = move || {
-                let runtime = Builder::new_current_thread().enable_all().build();
+                let runtime = Builder::new_current_thread()
+                    .enable_all()
+                    .on_thread_park(move || thread::sleep(nap(mirror.subscriptions.count())))
+                    .build();
                 let runtime = match runtime {
                     Ok(runtime) => runtime,
                     Err(error) => return drop(built.send(Err(error))),
@@ -57,6 +61,13 @@ impl Threads {
     }
 }
 
+/// How long a thread with nothing to do sleeps before it looks at its sockets again. Waking costs
+/// more than reading a message does, so a large fleet is served a few messages at a time.
+fn nap(streams: usize) -> Duration {
+    const EACH_THOUSAND: Duration = Duration::from_millis(1);
+    EACH_THOUSAND * (streams / 1000).min(10) as u32
+}
+
 /// A thread that is overloaded falls behind here as it does on its sockets.
 async fn track_progress(progress: ReadProgress, every: Duration) {
     loop {
@@ -71,7 +82,7 @@ async fn track_progress(progress: ReadProgress, every: Duration) {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::{Arc, Mutex};
+    use std::sync::Mutex;
 
     use super::*;
 

@@ -1,6 +1,10 @@
 //! Reviews the fleet by the clock, and commits what follows from it.
 
-use std::{sync::atomic::Ordering::Relaxed, time::Duration};
+use std::{
+    collections::BTreeSet,
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, Instant},
+};
 
 use tokio::{sync::watch, task::spawn_blocking, time::sleep};
 use vitals_common::{
@@ -19,14 +23,26 @@ use crate::{
     },
 };
 
-/// The stored ledger, with the commit that last changed it.
-type Known = Option<(i64, Ledger)>;
+/// A review of a large outage is slow, and must leave most of the time to verdicts.
+const PAUSE_PER_ROUND: u32 = 4;
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+/// The stored ledger.
+struct Known {
+    ledger: Ledger,
+    /// The commit that last changed it.
+    version: i64,
+    reviewed: Inputs,
+}
+
+/// All that may begin an alert: the log, the definitions, and which hubs are alive.
+type Inputs = (i64, i64, BTreeSet<i64>);
 
 pub(super) async fn run(hub: &Services<'_>, rounds: &watch::Sender<i64>) {
-    let every = (hub.config.after / 10).clamp(Duration::from_millis(200), Duration::from_secs(5));
+    let every = (hub.config.after / 10).clamp(Duration::from_millis(200), LONGEST_PAUSE);
     let (mut known, mut failing) = (None, false);
     loop {
-        let lease = hub.writer.lease().id;
+        let (began, lease) = (Instant::now(), hub.writer.lease().id);
         let outcome = round(hub, lease, &mut known).await;
         match &outcome {
             Ok(true) => _ = rounds.send_replace(lease),
@@ -34,22 +50,38 @@ pub(super) async fn run(hub: &Services<'_>, rounds: &watch::Sender<i64>) {
             Ok(false) | Err(_) => {}
         }
         failing = outcome.is_err();
-        sleep(every).await;
+        sleep((began.elapsed() * PAUSE_PER_ROUND).clamp(every, LONGEST_PAUSE)).await;
     }
 }
 
 /// Whether this hub is the leader.
-async fn round(hub: &Services<'_>, lease: i64, known: &mut Known) -> Result<bool, StoreError> {
+async fn round(
+    hub: &Services<'_>,
+    lease: i64,
+    known: &mut Option<Known>,
+) -> Result<bool, StoreError> {
     let mut tx = hub.store.write(Durability::Soft).await?;
     let (leads, version) = (tx.lead(ALERTING, lease).await?, tx.head.alerts_seq);
     tx.commit().await?;
-    let ledger = match known.take() {
-        _ if !leads => return Ok(false),
-        Some((seq, ledger)) if seq == version => ledger,
-        _ => hub.store.read().await?.alert_ledger().await?,
-    };
+    if !leads {
+        *known = None;
+        return Ok(false);
+    }
     hub.mirror.sync().await?;
     let (fleet, after) = (hub.mirror.read(), millis(hub.config.after));
+    let reviewed = (
+        fleet.log_seq,
+        fleet.definitions_seq,
+        fleet.moment.held_leases(),
+    );
+    let ledger = match known.take().filter(|known| known.version == version) {
+        Some(quiet) if quiet.ledger.is_empty() && quiet.reviewed == reviewed => {
+            *known = Some(quiet);
+            return Ok(true);
+        }
+        Some(known) => known.ledger,
+        None => hub.store.read().await?.alert_ledger().await?,
+    };
     // In a fleet-wide outage this takes long enough to hold up the API.
     let reviewing = spawn_blocking(move || {
         let next = review(&ledger, &survey(&fleet), after, fleet.moment.now);
@@ -67,7 +99,11 @@ async fn round(hub: &Services<'_>, lease: i64, known: &mut Known) -> Result<bool
         Err(_) => return Ok(false),
     };
     if changes.is_empty() {
-        *known = Some((version, next));
+        *known = Some(Known {
+            ledger: next,
+            version,
+            reviewed,
+        });
         return Ok(true);
     }
 
@@ -95,7 +131,11 @@ async fn round(hub: &Services<'_>, lease: i64, known: &mut Known) -> Result<bool
     };
     let version = tx.seq;
     tx.commit().await?;
-    *known = Some((version, next));
+    *known = Some(Known {
+        ledger: next,
+        version,
+        reviewed,
+    });
 
     for notice in notices {
         tracing::info!(status = ?notice.status, summary = notice.summary, "alert");
@@ -132,9 +172,10 @@ fn sight<'a>(fleet: &'a Fleet, cluster: ClusterNow<'a>) -> ClusterSight<'a> {
         Connection::Disconnected if cluster.record.link != Link::Lost => Connection::Stale,
         connection => connection,
     };
-    let cells = cluster
-        .cells()
-        .take_while(|_| connection == Connection::Connected);
+    let mut controllers_stopped = false;
+    let cells = (cluster.cells())
+        .inspect(|(_, cell)| controllers_stopped |= cell.notes().controllers_stopped)
+        .filter(|_| connection == Connection::Connected);
     let troubled = cells.filter(|(_, cell)| cell.stale || cell.health != Health::Healthy);
     let troubles = troubled.map(|(addon, cell)| Trouble {
         addon: &fleet.catalog.addons[addon].name,
@@ -144,11 +185,12 @@ fn sight<'a>(fleet: &'a Fleet, cluster: ClusterNow<'a>) -> ClusterSight<'a> {
         message: cell.judged_message().unwrap_or_default(),
         stale: cell.stale,
     });
+    let troubles = troubles.collect();
     ClusterSight {
         labels: cluster.labels,
         connection,
         message: cluster.message(),
-        controllers_stopped: cluster.controllers_stopped(),
-        troubles: troubles.collect(),
+        controllers_stopped,
+        troubles,
     }
 }

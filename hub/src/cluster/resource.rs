@@ -58,8 +58,11 @@ impl Resource {
 
 impl Values {
     pub fn new(feedback: &Feedback) -> Self {
-        let text = serde_json::to_string(feedback).unwrap_or_default();
-        Self(text.as_str().into())
+        const USUAL_BYTES: usize = 1024;
+        let mut json = Vec::with_capacity(USUAL_BYTES);
+        // Writing a map of JSON values to memory cannot fail.
+        let _ = serde_json::to_writer(&mut json, feedback);
+        Self(str::from_utf8(&json).unwrap_or("{}").into())
     }
 
     /// Each value is parsed by itself, since one may be nested as deeply as the parser allows.

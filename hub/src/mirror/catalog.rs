@@ -116,6 +116,12 @@ fn judged_part(spec: AddonSpec) -> AddonSpec {
     }
 }
 
+/// So that a server which all clusters check gets about 500 runs a second.
+fn check_spread_ms(clusters: usize) -> u32 {
+    const LONGEST: usize = 30_000;
+    (clusters * 2).min(LONGEST) as u32
+}
+
 impl Catalog {
     pub fn new(mut records: Vec<DefinitionRecord>) -> serde_json::Result<Self> {
         records.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
@@ -190,7 +196,12 @@ impl Catalog {
 }
 
 impl Plan {
-    pub fn probe_set(&self, revision: u64, heartbeat_interval_ms: u32) -> ProbeSet {
+    pub fn probe_set(
+        &self,
+        revision: u64,
+        heartbeat_interval_ms: u32,
+        clusters: usize,
+    ) -> ProbeSet {
         ProbeSet {
             revision,
             probes: self
@@ -203,6 +214,7 @@ impl Plan {
                 .collect(),
             kind_fields: self.kind_fields.clone(),
             heartbeat_interval_ms,
+            check_spread_ms: check_spread_ms(clusters),
         }
     }
 

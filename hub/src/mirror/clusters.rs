@@ -36,6 +36,10 @@ impl Clusters {
         self.0.get(name).map(Arc::as_ref)
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Cluster> {
         self.0.values().map(Arc::as_ref)
     }

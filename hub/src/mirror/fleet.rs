@@ -106,6 +106,10 @@ impl Fleet {
         self.clusters.iter().map(|cluster| self.now(cluster))
     }
 
+    pub fn cluster_count(&self) -> usize {
+        self.clusters.len()
+    }
+
     pub fn selected<'a>(&'a self, selector: &Selector) -> impl Iterator<Item = ClusterNow<'a>> {
         self.clusters()
             .filter(|cluster| selector.matches(cluster.labels))

@@ -1,6 +1,6 @@
 //! Which hubs are alive, by the store's clock.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use vitals_common::{Millis, staleness::Lease};
 
@@ -19,6 +19,11 @@ pub struct Moment {
 }
 
 impl Moment {
+    pub fn held_leases(&self) -> BTreeSet<i64> {
+        let held = (self.leases.iter()).filter(|(_, lease)| lease.holds(self.now));
+        held.map(|(id, _)| *id).collect()
+    }
+
     /// A lease that is not known has ended.
     pub fn lease(&self, id: i64) -> Lease {
         self.leases.get(&id).copied().unwrap_or_default()

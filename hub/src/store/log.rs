@@ -1,13 +1,19 @@
 //! The log of changes to clusters, and the checkpoints that let its old rows go.
 
+use std::{num::NonZero, thread::available_parallelism};
+
+use futures::future::try_join_all;
+use tokio::task::spawn_blocking;
+
 use super::{
     Conn, StoreError, Tx,
+    packing::{Packed, pack, unpack},
     sql::{Arg, Row, args},
 };
 use crate::cluster::{LogEntry, Verdicts};
 
-/// A row holds about a megabyte at most, unless one cluster's snapshot is larger.
-const ENTRIES_PER_READ: i64 = 32;
+/// A row unpacks to a few megabytes at most, unless one cluster's snapshot is larger.
+const ENTRIES_PER_READ: i64 = 16;
 const CHECKPOINTS_PER_READ: i64 = 128;
 const ROWS_PER_DELETE: i64 = 16;
 
@@ -25,13 +31,17 @@ pub struct Checkpoint {
 }
 
 /// A checkpoint that is ready to be written, so that no transaction waits for its encoding.
-pub struct EncodedCheckpoint(Vec<Arg>, pub usize);
+pub struct EncodedCheckpoint {
+    row: Vec<Arg>,
+    /// Before compression.
+    pub bytes: usize,
+}
 
 impl EncodedCheckpoint {
     pub fn new(cluster: &str, seq: i64, verdicts: &Verdicts) -> Result<Self, StoreError> {
-        let body = serde_json::to_string(verdicts)?;
-        let bytes = body.len();
-        Ok(Self(args![cluster, seq, body], bytes))
+        let Packed { text, bytes } = pack(verdicts)?;
+        let row = args![cluster, seq, text];
+        Ok(Self { row, bytes })
     }
 }
 
@@ -44,10 +54,10 @@ impl Conn {
             Ok(LogRow {
                 seq: row.int(0)?,
                 previous: row.int(1)?,
-                entry: row.json(2)?,
+                entry: unpack(row.text(2)?)?,
             })
         };
-        rows.await?.into_iter().map(parse).collect()
+        parse_all(rows.await?, parse).await
     }
 
     /// The next few checkpoints, by their cluster's name.
@@ -58,19 +68,19 @@ impl Conn {
             Ok(Checkpoint {
                 cluster: row.text(0)?.to_owned(),
                 seq: row.int(1)?,
-                verdicts: row.json(2)?,
+                verdicts: unpack(row.text(2)?)?,
             })
         };
-        rows.await?.into_iter().map(parse).collect()
+        parse_all(rows.await?, parse).await
     }
 }
 
 impl Tx {
     pub(super) async fn append_log(&mut self) -> Result<(), StoreError> {
-        let body = serde_json::to_string(&self.entry)?;
-        self.head.log_bytes += body.len() as i64;
+        let Packed { text, bytes } = pack(&self.entry)?;
+        self.head.log_bytes += bytes as i64;
         let previous = std::mem::replace(&mut self.head.log_seq, self.seq);
-        let values = args![self.seq, previous, body];
+        let values = args![self.seq, previous, text];
         let insert = "INSERT INTO log (seq, previous, body) VALUES ($1, $2, $3)";
         self.run(insert, values).await.map(drop)
     }
@@ -82,7 +92,7 @@ impl Tx {
         // The condition stops a hub that stood still from putting back an older one.
         let upsert = "INSERT INTO checkpoints (cluster, seq, body) VALUES {rows} ON CONFLICT (cluster) \
              DO UPDATE SET seq = excluded.seq, body = excluded.body WHERE excluded.seq > checkpoints.seq";
-        let rows = all.into_iter().map(|checkpoint| checkpoint.0).collect();
+        let rows = all.into_iter().map(|checkpoint| checkpoint.row).collect();
         self.bulk(upsert, rows).await.map(drop)
     }
 
@@ -102,4 +112,24 @@ impl Tx {
         let values = args![self.head.compacted_seq, ROWS_PER_DELETE];
         Ok(self.run(delete, values).await? == ROWS_PER_DELETE as u64)
     }
+}
+
+/// Many rows are parsed on all cores, since this is most of what a hub does when it starts.
+async fn parse_all<T: Send + 'static>(
+    mut rows: Vec<Row>,
+    parse: fn(Row) -> Result<T, StoreError>,
+) -> Result<Vec<T>, StoreError> {
+    if rows.len() < ENTRIES_PER_READ as usize {
+        return rows.into_iter().map(parse).collect();
+    }
+    let each = (rows.len()).div_ceil(available_parallelism().map_or(1, NonZero::get));
+    let mut parts = Vec::new();
+    while !rows.is_empty() {
+        let part: Vec<_> = rows.drain(..each.min(rows.len())).collect();
+        let parsing = move || part.into_iter().map(parse).collect::<Vec<_>>();
+        parts.push(spawn_blocking(parsing));
+    }
+    let parts = try_join_all(parts).await;
+    let parts = parts.map_err(|error| sqlx::Error::Io(error.into()))?;
+    parts.into_iter().flatten().collect()
 }

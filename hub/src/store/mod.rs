@@ -10,6 +10,7 @@ pub mod history;
 pub mod join_tokens;
 pub mod leases;
 pub mod log;
+mod packing;
 mod schema;
 mod sql;
 pub mod tokens;

@@ -24,7 +24,7 @@ pub enum Durability {
 pub struct Head {
     pub definitions_seq: i64,
     pub log_seq: i64,
-    /// All that was ever written to the log.
+    /// All that was ever written to the log, before compression.
     pub log_bytes: i64,
     /// Checkpoints cover the log through this commit, which ended after so many bytes.
     pub compacted_seq: i64,

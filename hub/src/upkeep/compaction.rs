@@ -17,7 +17,10 @@ const LOOK_EVERY: Duration = Duration::from_secs(1);
 const LEAST_LOG_BYTES: i64 = 64 << 10;
 /// Each step is a transaction, for which verdicts wait.
 const STEP_BYTES: usize = 1 << 20;
-const STEP_PAUSE: Duration = Duration::from_millis(25);
+/// A busy hub takes longer over a step, and so pauses for longer after it.
+const PAUSE_PER_STEP: u32 = 4;
+const LONGEST_STEP: Duration = Duration::from_millis(50);
+const TRIM_PAUSE: Duration = Duration::from_millis(25);
 /// A hub that is less far behind still finds the rows that it needs.
 const ROWS_KEPT_FOR: Duration = Duration::from_secs(5);
 
@@ -56,11 +59,12 @@ async fn compact_once(store: &Store, mirror: &Mirror, writer: &Writer) -> Result
     drop(fleet);
 
     while !names.is_empty() {
+        let step_began = Instant::now();
         let checkpoints = encode_a_step(&mirror.read(), &mut names)?;
         let mut tx = store.write(Durability::Soft).await?;
         tx.save_checkpoints(checkpoints).await?;
         tx.commit().await?;
-        sleep(STEP_PAUSE).await;
+        sleep(step_began.elapsed().min(LONGEST_STEP) * PAUSE_PER_STEP).await;
     }
 
     sleep_until(began + ROWS_KEPT_FOR).await;
@@ -72,7 +76,7 @@ async fn compact_once(store: &Store, mirror: &Mirror, writer: &Writer) -> Result
         if !more {
             return mirror.sync().await;
         }
-        sleep(STEP_PAUSE).await;
+        sleep(TRIM_PAUSE).await;
         tx = store.write(Durability::Soft).await?;
     }
 }
@@ -88,7 +92,7 @@ fn encode_a_step(
     {
         if let Some(cluster) = fleet.cluster(&name) {
             let checkpoint = EncodedCheckpoint::new(&name, fleet.log_seq, cluster.verdicts())?;
-            bytes += checkpoint.1;
+            bytes += checkpoint.bytes;
             checkpoints.push(checkpoint);
         }
     }

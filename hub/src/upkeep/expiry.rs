@@ -50,12 +50,10 @@ pub async fn expire(mirror: &Mirror, writer: &Writer, admission: &Admission) {
 
 impl Inputs {
     fn of(fleet: &Fleet) -> Self {
-        let leases = fleet.moment.leases.iter();
-        let held = leases.filter(|(_, lease)| lease.holds(fleet.moment.now));
         Self {
             records_seq: fleet.records_seq,
             definitions_seq: fleet.definitions_seq,
-            held_leases: held.map(|(id, _)| *id).collect(),
+            held_leases: fleet.moment.held_leases(),
         }
     }
 }

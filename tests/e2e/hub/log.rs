@@ -73,9 +73,11 @@ async fn checkpoints_replace_the_log_for_a_hub_that_starts_or_has_fallen_behind(
     for generation in 2..200 {
         raise_generation(&busy, &agent, generation..=generation).await?;
     }
-    let rows_of_quiet =
-        || Postgres::sql(&url, "SELECT count(*) FROM log WHERE body LIKE '%quiet%'");
-    eventually("compaction", rows_of_quiet, |count| count.trim() == "0").await?;
+    let checkpoints = || Postgres::sql(&url, "SELECT count(*) FROM checkpoints");
+    eventually("checkpoints", checkpoints, |count| count.trim() == "2").await?;
+    let rows = || Postgres::sql(&url, "SELECT count(*) FROM log");
+    let are_few = |count: &String| count.trim().parse().is_ok_and(|rows: u32| rows < 150);
+    eventually("a shorter log", rows, are_few).await?;
     raise_generation(&busy, &agent, 200..=200).await?;
 
     behind.process.thaw()?;
@@ -84,6 +86,10 @@ async fn checkpoints_replace_the_log_for_a_hub_that_starts_or_has_fallen_behind(
         assert_eq!(verdict.await?, busy.verdict("web", "a").await?);
         assert_eq!(hub.verdict("web", "quiet").await?, crashing);
     }
+    behind
+        .process
+        .await_log("reading the whole fleet anew")
+        .await?;
     Ok(())
 }
 

@@ -33,7 +33,9 @@ impl Session<'_> {
             (self.plan, self.grace, self.snapshot_begun) = (plan, cluster.grace, false);
             self.revision += 1;
             let interval = heartbeat_interval(self.grace).as_millis() as u32;
-            let probes = self.plan.probe_set(self.revision, interval);
+            let probes = self
+                .plan
+                .probe_set(self.revision, interval, fleet.cluster_count());
             if probes.encoded_len() > HUB_MESSAGE_BYTES {
                 let limit = HUB_MESSAGE_BYTES >> 20;
                 return Err(Status::resource_exhausted(format!(
