@@ -6,7 +6,7 @@ use super::finding::{Finding, Sign, Source};
 use crate::{
     extract::read::{self, str_of},
     text::is_listed,
-    vocabulary::words::{List, Tone, Words},
+    vocabulary::words::{List, Listed, Tone, Words},
 };
 
 /// True, they speak for the whole object.
@@ -19,13 +19,17 @@ static GOOD_ENDINGS: List = List::new(
     "ready available healthy synced synchronized reconciled accepted admitted programmed valid \
      established installed succeeded success successful compliant applied uptodate deployed \
      complete completed promoted provisioned bound connected resolved operational online reachable \
-     ok passed enforced insync serving",
+     ok passed enforced insync serving balanced consistent quorate authenticated \
+     stable formed imported",
 );
 /// Last words of steps on the way, which prove nothing when True.
 const STEP_ENDINGS: &str =
     "initialized scheduled created launched registered configured validated satisfied updated";
 /// Last words of types that count beside a summary too, since it may be of the version before.
 const OWED_ENDINGS: &str = "healthy updated uptodate applied reconciled";
+/// Words of types that tell of the thing itself, like `ReplicasReady`, and not of an extra.
+const CORE: &str = "replica replicas members nodes pods workers instances shards \
+    cluster stateful statefulset daemon set sets components resources storage database leader primary";
 /// Last words of types that tell what is switched on or was noticed, for which False is no lack.
 const SWITCH_ENDINGS: &str = "managed enabled supported required requested needed detected allowed";
 /// Types that some controllers append for each state that they pass through, and never clear.
@@ -172,10 +176,15 @@ impl Condition<'_> {
         let r#type = Words::of(self.name.rsplit('/').next().unwrap_or(self.name));
         let reason = Words::of(self.text("reason"));
         let (truth, severity) = (self.truth, self.text("severity"));
-        let ends_well = r#type.ends_with(&GOOD_ENDINGS) || r#type.says_it_is_up();
+        let ends_well = r#type.ends_with(&GOOD_ENDINGS)
+            || r#type.says_it_is_up()
+            || (r#type.starts_with("ready") && r#type.any("for in"));
         let is_set = truth == Some(true) || self.fields["status"].is_null();
 
         if truth == Some(false) && severity == "Error" {
+            return Some(Sign::Faulty);
+        }
+        if is_set && is_listed("Critical Error", self.text("category")) {
             return Some(Sign::Faulty);
         }
         if r#type.any("warning warnings deprecated") {
@@ -198,10 +207,10 @@ impl Condition<'_> {
             // Some controllers list a fault with no status at all.
             return is_set.then_some(Sign::Faulty);
         }
-        if r#type.negated() || r#type.any("partially unready outofsync") {
+        if r#type.negated() || r#type.any("partially unready outofsync drifted outdated") {
             let is_shortfall = ends_well
                 || r#type.ends_with(STEP_ENDINGS)
-                || r#type.ends_with("unready outofsync running");
+                || r#type.ends_with("unready outofsync drifted outdated running");
             let counts =
                 is_shortfall && truth == Some(true) && !(summarised && r#type.any("partially"));
             return counts.then(|| shortfall(reason.tone(), severity, true));
@@ -211,8 +220,13 @@ impl Condition<'_> {
         }
         // What `Upgradeable` says is of a later day.
         let is_ability = !ends_well && self.name.ends_with("able") && !r#type.any("schedulable");
-        let has_failed = reason.names_a_failure() && severity != "Info" && !is_ability;
+        let has_failed = reason.names_a_failure() && severity != "Info" && (is_set || !is_ability);
         if has_failed && truth.is_some() {
+            return Some(Sign::Faulty);
+        }
+        let says_it_failed =
+            self.holds(ESSENTIALS) && Words::of(self.text("message")).opens_with_a_failure();
+        if says_it_failed {
             return Some(Sign::Faulty);
         }
         if r#type.names_work() {
@@ -220,20 +234,28 @@ impl Condition<'_> {
         }
         let essential = self.is(ESSENTIALS);
         let should_hold = essential || ends_well || r#type.ends_with(STEP_ENDINGS);
-        // Such as `AllMembersReady`, which a summary does not imply.
-        let is_of_all = ends_well && r#type.starts_with("all every");
+        // Such as `AllMembersReady` and `Connected`, which a summary does not imply.
+        let is_core = (ends_well || r#type.ends_with("initialized"))
+            && (r#type.starts_with("all every")
+                || self.is("connected initialized")
+                || (r#type.starts_with(CORE)
+                    && r#type.iter().filter(|word| !CORE.has(word)).count() == 1));
         let blames = reason.names_a_fault() && severity != "Info";
         match truth {
             // Ansible's and Helm's operators tell of a good run in the reason of `Running`.
             Some(true) if self.name == "Running" && reason.any("successful") => Some(Sign::Well),
             // Where the type does not tell which way is good, the reason may.
             Some(true) if !should_hold && reason.is("ready healthy") => Some(Sign::Met),
+            Some(false) if !should_hold && !summarised && reason.iter().eq(["in", "progress"]) => {
+                Some(Sign::Busy)
+            }
             Some(false) if !should_hold => {
                 let is_blamed = blames || (!summarised && reason.names_an_absence());
                 (is_blamed && !is_ability && !r#type.ends_with(SWITCH_ENDINGS))
                     .then_some(Sign::Faulty)
             }
             None if Words::of(self.text("status")).names_a_fault() => Some(Sign::Faulty),
+            None if Words::of(self.text("status")).tone() == Some(Tone::Busy) => Some(Sign::Busy),
             _ if !should_hold => None,
             Some(true) if r#type.ends_with(STEP_ENDINGS) => None,
             // It says that the spec was passed on, and not what came of that.
@@ -244,7 +266,7 @@ impl Condition<'_> {
             Some(true) if r#type.ends_with("ready available healthy succeeded") => Some(Sign::Well),
             Some(true) => Some(Sign::Met),
             Some(false)
-                if essential || !summarised || is_of_all || r#type.ends_with(OWED_ENDINGS) =>
+                if essential || !summarised || is_core || r#type.ends_with(OWED_ENDINGS) =>
             {
                 let message = Words::of(self.text("message"));
                 // Some reasons name the step that failed.
@@ -258,10 +280,19 @@ impl Condition<'_> {
                 (essential || tone != Some(Tone::Resting))
                     .then(|| shortfall(tone, severity, essential))
             }
-            Some(false) => blames.then_some(Sign::Faulty),
+            Some(false) if blames => Some(Sign::Faulty),
+            // An extra that is merely not there is no fault, but one that is there and not up is.
+            Some(false) => {
+                let is_down = (reason.any("ready running connected") && reason.any("not"))
+                    || (r#type.ends_with("ready") && reason.is("progressing"));
+                let message = Words::of(self.text("message"));
+                let counts = severity != "Info" && (is_down || message.names_a_failure());
+                counts.then_some(Sign::Lacking)
+            }
             // Some controllers keep a count in the message of a condition that is always Unknown.
             None if self.text("message").parse::<u128>().is_ok() => None,
-            None => (essential || !summarised).then_some(Sign::Busy),
+            None => (essential || !summarised || (is_core && r#type.ends_with("healthy")))
+                .then_some(Sign::Busy),
         }
     }
 

@@ -118,6 +118,7 @@ pub fn judge(id: &ResourceId, feedback: &Feedback) -> Option<Judgement> {
     findings.extend(current);
     findings.extend(counts::finding(feedback, vouched));
     findings.extend(counts::short_of_size(feedback, &status));
+    findings.extend(counts::behind_in_version(&status));
     let judgement = findings.into_iter().min()?.judgement();
     Some(match stale.first() {
         Some(error) => judgement.warned("ErrorInStatus", &error.message),

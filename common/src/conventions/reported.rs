@@ -27,8 +27,12 @@ pub const WANTED: &str =
     ".spec.replicas .status.desiredReplicas .status.desiredNumberScheduled .status.replicas";
 /// What some specs have in place of `replicas`.
 pub const SIZES: &str = ".spec.size .spec.clusterSize";
-pub const READY: &str = ".status.readyReplicas .status.availableReplicas .status.numberReady";
-pub const UPDATED: &str = ".status.updatedReplicas .status.updatedNumberScheduled";
+pub const READY: &str =
+    ".status.readyReplicas .status.availableReplicas .status.numberReady .status.readyCount";
+/// A pool counts as ready only what is still free.
+pub const IN_USE: &str = ".status.allocatedReplicas .status.reservedReplicas";
+pub const UPDATED: &str =
+    ".status.updatedReplicas .status.updatedNumberScheduled .status.upToDateReplicas";
 /// Gateway API's routes and policies, and OpenShift's routes, have conditions for each parent.
 const PARTS_CONDITIONS: &str = ".status.parents[*].conditions .status.ancestors[*].conditions \
     .status.listeners[*].conditions .status.ingress[*].conditions";
@@ -50,6 +54,7 @@ pub fn paths(outlines: bool) -> impl Iterator<Item = &'static str> {
         WANTED,
         SIZES,
         READY,
+        IN_USE,
         UPDATED,
         PARTS_CONDITIONS,
         deep,

@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{
-    conditions,
+    conditions, counts,
     finding::{Finding, Sign, Source, as_reason},
     phases,
     reported::{FLAGS, PHASES},
@@ -12,9 +12,9 @@ use crate::{
     extract::read::{self, str_of},
     text::is_listed,
     vocabulary::{
-        fields::{self, Flag, Role},
-        outline::MOST_FAILURES,
-        words::Words,
+        fields::{Flag, Role},
+        outline::{MOST_FAILURES, tells_of_failure},
+        words::{Tone, Words},
     },
 };
 
@@ -74,7 +74,14 @@ impl Walk<'_> {
             .filter(|(.., value)| !value.is_array() && !value.is_object())
         {
             let path = format!("{}.{key}", place.path);
-            if let Some(mut finding) = self.scalar(role, &path, value, place) {
+            if *role == Role::Message && tells_of_failure(key, value, place.depth) {
+                let error = self.scalar(&Role::Error, &path, value, place);
+                self.errors.extend(error.map(|found| Finding {
+                    sign: Sign::Failures,
+                    depth: place.depth,
+                    ..found
+                }));
+            } else if let Some(mut finding) = self.scalar(role, &path, value, place) {
                 let speaks_for_whole = is_listed(PHASES, &format!(".{path}"));
                 finding.depth = if speaks_for_whole { 0 } else { place.depth };
                 let explanation = explanation.or(self.explanation.filter(|_| speaks_for_whole));
@@ -96,7 +103,8 @@ impl Walk<'_> {
                 .push(finding);
             }
         }
-        self.pairs(fields, place);
+        self.findings
+            .extend(counts::pairs(fields, &place.path, place.depth));
         if let Some(list) = fields.get("conditions") {
             self.conditions(list, &place.path, place);
         } else if fields.contains_key("parentRef") || fields.contains_key("ancestorRef") {
@@ -168,31 +176,13 @@ impl Walk<'_> {
         self.findings.extend(of_part);
     }
 
-    fn pairs(&mut self, fields: &Map<String, Value>, place: &Place) {
-        for pair in fields::pairs(fields, Role::of) {
-            let ((key, ready), (other, wanted)) = (pair.ready, pair.wanted);
-            // The spec says how many replicas the object itself should have.
-            let is_own = place.depth == 0
-                && is_listed("readyReplicas availableReplicas", key)
-                && is_listed("replicas desiredReplicas", other);
-            let (sign, reason) = match ready < wanted {
-                _ if is_own || wanted == 0 => continue,
-                true => (Sign::Lacking, "WaitingForReplicas"),
-                false => (Sign::Counted, "Ready"),
-            };
-            let message = format!("{}.{key} is {ready} of {wanted}", place.path);
-            let found = Finding::new(sign, Source::Count, reason, message);
-            self.findings.push(Finding {
-                depth: place.depth,
-                ..found
-            });
-        }
-    }
-
     fn scalar(&self, role: &Role, path: &str, value: &Value, place: &Place) -> Option<Finding> {
         let shown = match value {
             Value::String(text) => text.clone(),
-            count if count.as_i64() == Some(MOST_FAILURES) && *role != Role::Generation => {
+            count
+                if count.as_i64() == Some(MOST_FAILURES)
+                    && matches!(role, Role::Error | Role::Failed | Role::Unready) =>
+            {
                 format!("{count} or more")
             }
             other => other.to_string(),
@@ -201,6 +191,7 @@ impl Walk<'_> {
         let is_among = |paths| is_listed(paths, &format!(".{path}"));
         let (sign, reason) = match (role, value) {
             (Role::Name(_) | Role::Message, _) => return None,
+            _ if is_copied_setting(role, path, value) => return None,
             (Role::Level, _)
                 if place.is_item && is_listed("error fatal", &shown.to_ascii_lowercase()) =>
             {
@@ -219,6 +210,7 @@ impl Walk<'_> {
             // What starts runs again and again counts all that ever failed.
             (Role::Error | Role::Failed, _) if phases::recurs(self.kind) => return None,
             (Role::Error | Role::Failed, _) => (Sign::Failures, "Failed"),
+            (Role::ExitCode, _) => (Sign::Failures, "Failed"),
             (Role::Unready, _) => (Sign::Lacking, "NotReady"),
             (Role::Generation, _) => {
                 let is_behind =
@@ -228,7 +220,20 @@ impl Walk<'_> {
             (Role::Flag(flag), _) if holds(value).is_some() => {
                 flag_sign(*flag, holds(value)?, is_among(FLAGS), place)?
             }
-            (Role::Ready(_), Value::String(_)) => {
+            (Role::Hint | Role::Flag(Flag::Work), Value::String(word)) => {
+                let sign = match Words::of(word).tone()? {
+                    Tone::Faulty => Sign::Faulty,
+                    Tone::Resting
+                        if phases::is_of_whole(self.kind, path.trim_end_matches(".code")) =>
+                    {
+                        Sign::Resting
+                    }
+                    Tone::Busy if *role != Role::Hint => Sign::Busy,
+                    _ => return None,
+                };
+                return Some(Finding::new(sign, Source::Phase, &as_reason(word), message));
+            }
+            (Role::Ready(_), Value::String(_) | Value::Bool(_)) => {
                 flag_sign(Flag::Step, holds(value)?, false, place)?
             }
             (Role::Phase, _) if read::truth(value).is_some() => {
@@ -244,11 +249,7 @@ impl Walk<'_> {
             (_, Value::String(phase)) => {
                 let sign = match is_among(PHASES) {
                     true => phases::sign(self.kind, phase),
-                    false => phases::sign_of_part(
-                        self.kind,
-                        phase,
-                        path.to_ascii_lowercase().contains("health"),
-                    )?,
+                    false => phases::sign_of_part(self.kind, path, phase)?,
                 };
                 return Some(Finding::new(
                     sign,
@@ -261,6 +262,16 @@ impl Walk<'_> {
         };
         Some(Finding::new(sign, Source::Field, reason, message))
     }
+}
+
+/// Crossplane copies a cloud's settings into `atProvider`, such as `detailedErrorMessages: true`.
+fn is_copied_setting(role: &Role, path: &str, value: &Value) -> bool {
+    let key = path.rsplit('.').next().unwrap_or(path);
+    let may_be_setting = match role {
+        Role::Error | Role::Failed => value.is_boolean(),
+        role => *role == Role::Other,
+    };
+    may_be_setting && path.starts_with("status.atProvider.") && key.contains(char::is_uppercase)
 }
 
 fn is_good(role: &Role, value: &Value) -> bool {

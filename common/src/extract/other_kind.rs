@@ -9,7 +9,10 @@ use super::{
 use crate::{
     text,
     verdict::Feedback,
-    vocabulary::outline::{WHOLE_STATUS, outline},
+    vocabulary::{
+        fields::{SIZE_KEYS, SPEC_SIZE},
+        outline::{WHOLE_STATUS, outline},
+    },
     well_known::{self as name, Values, presence},
 };
 
@@ -43,6 +46,8 @@ impl OtherKind {
         };
         out.set(name::STATUS_PRESENCE, presence);
         out.set_some(name::OBSERVED_GENERATION, observed_generation(status));
+        let size = (SIZE_KEYS.split(' ')).find_map(|key| object["spec"][key].as_i64());
+        out.set_some(SPEC_SIZE, size);
         let declared = (self.status_check.as_ref())
             .map(|check| check.as_ref().map_err(String::clone)?.status(object));
         match declared {

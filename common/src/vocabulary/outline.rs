@@ -25,12 +25,13 @@ const MOST_DEPTH: usize = 6;
 const TEXT_CHARS: usize = 300;
 /// Up to so many items are kept, whether or not they are alike.
 const FEW_ITEMS: usize = 32;
-const CONDITION: [&str; 6] = [
+const CONDITION: [&str; 7] = [
     "type",
     "status",
     "reason",
     "message",
     "severity",
+    "category",
     "observedGeneration",
 ];
 
@@ -74,7 +75,9 @@ impl Reducer {
         has_parts: bool,
         depth: usize,
     ) -> Option<Value> {
-        if depth > MOST_DEPTH || (depth > 0 && fields.get("enabled") == Some(&false.into())) {
+        let is_off = fields.get("enabled") == Some(&false.into())
+            || fields.get("reason").is_some_and(|why| why == "Disabled");
+        if depth > MOST_DEPTH || (depth > 0 && is_off) {
             return None;
         }
         let mut kept = Map::new();
@@ -85,9 +88,13 @@ impl Reducer {
             .filter(|(key, _)| depth > 0 || *key != "conditions")
         {
             let role = self.role(key);
-            if matches!(role, Role::Name(_) | Role::Message) && !is_container(value) {
+            if role == Role::Message && tells_of_failure(key, value, depth) {
+                kept.extend(scalar(value).map(|value| (key.clone(), value)));
+            } else if matches!(role, Role::Name(_) | Role::Message) && !is_container(value) {
                 labels.push((key, role, value));
-            } else if let Some(value) = self.field(&role, value, has_parts, depth) {
+            } else if let Some(value) =
+                failure_in(key, &role, value).or_else(|| self.field(&role, value, has_parts, depth))
+            {
                 let is_part = value.is_object() || (has_parts && role != Role::Phase);
                 let may_repeat =
                     !is_part || (fields.len() <= FEW_ITEMS && !(self.terse && depth > 0));
@@ -98,6 +105,12 @@ impl Reducer {
         }
         for pair in fields::pairs(fields, |key| self.role(key)) {
             kept.extend([pair.ready, pair.wanted].map(|(key, count)| (key.into(), count.into())));
+        }
+        if let Some(both) = fields::versions_apart(fields).filter(|_| depth == 0) {
+            kept.extend(
+                both.into_iter()
+                    .filter_map(|(key, _)| Some((key.into(), scalar(fields.get(key)?)?))),
+            );
         }
         let references = ["parentRef", "ancestorRef"].into_iter();
         for (key, reference) in references.filter_map(|key| Some((key, fields.get(key)?))) {
@@ -131,7 +144,17 @@ impl Reducer {
             (Role::Flag(Flag::Work), Value::Array(names)) if names.iter().any(Value::is_string) => {
                 Some(true.into())
             }
-            (Role::Ready(_), Value::Number(_)) if depth == 0 => scalar(value),
+            (Role::Ready(_), Value::Number(_)) if depth <= 1 => scalar(value),
+            (Role::Wanted { of, .. }, Value::Number(_))
+                if depth == 0 && of.starts_with("current ") =>
+            {
+                scalar(value)
+            }
+            (Role::ExitCode, Value::Number(code)) if code.as_i64() != Some(0) => scalar(value),
+            (Role::Wanted { explicit: true, .. }, _) => None,
+            (Role::Hint | Role::Flag(Flag::Work), Value::String(text)) if is_word(text) => {
+                scalar(value)
+            }
             (_, Value::Array(items)) => self.list(items, depth),
             (_, Value::Object(fields)) => {
                 let counts_parts = matches!(role, Role::Wanted { of, .. } if !of.is_empty());
@@ -139,7 +162,7 @@ impl Reducer {
                 self.object(fields, has_parts, depth + 1)
             }
             (Role::Phase | Role::Level, Value::String(_))
-            | (Role::Phase | Role::Flag(_), Value::Bool(_))
+            | (Role::Phase | Role::Flag(_) | Role::Ready(_), Value::Bool(_))
             | (Role::Generation, Value::Number(_)) => scalar(value),
             (Role::Flag(_) | Role::Ready(_), Value::String(text)) if is_flag(text) => scalar(value),
             (_, Value::String(text)) if is_part && is_word(text) => scalar(value),
@@ -164,7 +187,8 @@ impl Reducer {
             let mut kept = self.only(condition, &CONDITION);
             let is_well = ["type", "status"]
                 .iter()
-                .all(|key| !may_be_trouble(&condition[key]));
+                .all(|key| !may_be_trouble(&condition[key]))
+                && !tells_of_failure("message", &condition["message"], 0);
             if let Some(fields) = kept.as_object_mut().filter(|_| is_well) {
                 fields.remove("message");
             }
@@ -210,6 +234,32 @@ impl Reducer {
             scalar => scalar.to_string(),
         }
     }
+}
+
+/// Whether the message or reason under `key` is an error, though its name does not say so.
+pub fn tells_of_failure(key: &str, value: &Value, depth: usize) -> bool {
+    let text = value.as_str().unwrap_or_default();
+    let words = Words::of(text);
+    match key {
+        "reason" if !text.contains(' ') => words.names_a_failure(),
+        // A message further in may be a commit's or an alert's.
+        _ if depth > 0 && key != "reason" => false,
+        _ => !key.ends_with("escription") && words.opens_with_a_failure(),
+    }
+}
+
+/// The word of failure in a field of no known role, or in its list of words.
+fn failure_in(key: &str, role: &Role, value: &Value) -> Option<Value> {
+    let words = match value {
+        _ if *role != Role::Other => return None,
+        Value::Array(items) => items.as_slice(),
+        word => std::slice::from_ref(word),
+    };
+    let is_failure = |word: &&Value| {
+        word.as_str()
+            .is_some_and(|word| fields::reports_a_failure(key, word))
+    };
+    words.iter().find(is_failure).cloned()
 }
 
 fn is_container(value: &Value) -> bool {
@@ -259,12 +309,16 @@ fn failures(role: &Role, value: &Value) -> Option<Value> {
         Value::Bool(true) => Some(true.into()),
         Value::Number(number) => count(number.as_i64()?),
         Value::String(text) if text.eq_ignore_ascii_case("true") => Some(true.into()),
+        Value::String(_) if *role == Role::Failed => count(fields::number(value)?),
         Value::String(text) if *role == Role::Error && !is_blank(text) => scalar(value),
         Value::Array(items) if *role == Role::Error => {
             items.iter().find_map(said).or(count(items.len() as i64))
         }
         Value::Array(items) => count(items.len() as i64),
-        Value::Object(_) if *role == Role::Error => said(value),
+        Value::Object(_) if *role == Role::Error => {
+            let mut counts = ["count", "total", "totalCount"].into_iter();
+            said(value).or_else(|| counts.find_map(|key| count(value[key].as_i64()?)))
+        }
         _ => None,
     }
 }

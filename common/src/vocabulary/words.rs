@@ -46,7 +46,8 @@ static FAULTY: List = List::new(
      orphaned orphan pressure mismatch violation violations violated problem problems terminal \
      recoverable alreadyexists duplicate overlap overlapping unresolved unresolvable unsatisfiable \
      inconsistent damaged outage abandoned declined disallowed illegal nok ko splitbrain overloaded \
-     lagging flapping underreplicated outofroom leaderless",
+     lagging flapping underreplicated outofroom leaderless lagged unbalanced imbalanced \
+     diverged errant fenced quarantined throttled attention restricted unstable",
 );
 /// Faults in a phase. In a condition's type they only inform.
 const WARNING: &str = "warn warning warnings down";
@@ -57,20 +58,22 @@ static UNDONE: List = List::new(
 );
 static RESTING: List = List::new(
     "paused pause suspended suspend stopped hibernated hibernating hibernation halted disabled \
-     inactive sleeping asleep poweredoff shutoff shutdown deactivated frozen unmanaged",
+     inactive sleeping asleep poweredoff shutoff shutdown deactivated frozen unmanaged poweroff \
+     deallocated",
 );
 static BUSY: List = List::new(
     "pending progress progressing inprogress reconciling creating provisioning initializing \
      initialising updating upgrading installing deploying deleting terminating issuing waiting \
      awaiting starting restarting stopping scaling resizing rolling migrating restoring recovering \
      unpacking syncing applying processing preparing configuring building promoting remediating \
-     bootstrapping rebuilding rebalancing modifying draining finalizing finalising uninstalling",
+     bootstrapping rebuilding rebalancing modifying draining finalizing finalising uninstalling \
+     repairing recover resyncing rebooting",
 );
 /// Busy in a phase or a reason, but too weak for a condition's type.
 static EARLY: List = List::new(
     "new queued enqueued scheduled submitted requested initial init initiated unready outofsync \
      unsynced unbound yellow partial partially wait setup upgrade switchover dependency \
-     dependencies outdated stale incomplete",
+     dependencies outdated stale incomplete drifted",
 );
 /// Steps on the way, which do not say that it works.
 const STEPS: &str = "created initialized initialised registered launched";
@@ -81,7 +84,7 @@ static WELL: List = List::new(
      finished connected normal enabled current accepted admitted programmed serving issued passed \
      pass started configured published uptodate exists attached happy good live alive enforced \
      activated satisfied verified steady poweredon inuse listening streaming replicating watching \
-     working functional reachable",
+     working functional reachable optimal realized imported",
 );
 /// Words that leave the meaning of a good word beside them as it is.
 static NEUTRAL: List = List::new(
@@ -102,7 +105,7 @@ static FAULTY_IF_NEGATED: List = List::new(
      reachable satisfiable successful working responding functional operational",
 );
 /// Several words with one meaning.
-const PHRASES: [(&str, &str); 27] = [
+const PHRASES: &[(&str, &str)] = &[
     (" up to date ", " uptodate "),
     (" up and running ", " running "),
     (" timed out ", " timedout "),
@@ -120,15 +123,23 @@ const PHRASES: [(&str, &str); 27] = [
     (" powered off ", " poweredoff "),
     (" powered on ", " poweredon "),
     (" being created ", " creating "),
+    (" out of service ", " outage "),
     (" in service ", " serving "),
     // A Deployment says this for as long as its pods start, and others copy it.
     (" minimum replicas unavailable ", " not ready "),
+    (" failed over ", " failover "),
+    (" dead letter ", " deadletter "),
     (" split brain ", " splitbrain "),
     (" under replicated ", " underreplicated "),
     (" out of disk ", " outofroom "),
     (" out of memory ", " outofroom "),
     (" out of space ", " outofroom "),
     (" disk full ", " outofroom "),
+    (" storage full ", " outofroom "),
+    (" volume full ", " outofroom "),
+    (" low capacity ", " outofroom "),
+    (" no capacity ", " outofroom "),
+    (" no space ", " outofroom "),
     (" no leader ", " leaderless "),
     (" no quorum ", " leaderless "),
 ];
@@ -241,6 +252,33 @@ impl Words {
         !is_over && before_negation.any(|word| FAILING.has(word))
     }
 
+    /// Such as `failed to connect: …`. Further on in a sentence, such words may well be harmless.
+    pub fn opens_with_a_failure(&self) -> bool {
+        let mut opening = self.iter().take(3).take_while(|word| !NEGATIONS.has(word));
+        let is_tally = self.iter().take(4).any(|word| word == "0");
+        let is_over = self.any("resolved cleared recovered ignored ignoring tolerated skipped");
+        // `Error rate is high` may be a text that the object only carries.
+        let is_topic =
+            (self.iter().nth(1)).is_some_and(|word| "rate rates budget page count".has(word));
+        let opens = (self.starts_with("error unable cannot couldnt") && !is_topic)
+            || opening.any(|word| word == "failed");
+        opens && !is_tally && !is_over
+    }
+
+    /// Such as `failed` and `QuiesceFailed`, which hardly name a setting.
+    pub fn is_an_outcome_of_failure(&self) -> bool {
+        let is_outcome = self.is("err")
+            || self.ends_with("failed errored unhealthy degraded crashed faulted unreachable");
+        is_outcome && !self.negated() && !self.starts_with("on if when")
+    }
+
+    /// Such as `RestartRequired` and `needsReboot`: a change waits for it.
+    pub fn names_a_debt(&self) -> bool {
+        self.any("required requires needed needs need pending")
+            && self.any("restart reboot bounce intervention resync")
+            && !self.negated()
+    }
+
     /// Looser than [`Tone::Well`]: its other words need not be understood.
     pub fn ends_well(&self) -> bool {
         self.ends_with(&WELL) && !self.negated()
@@ -253,7 +291,7 @@ impl Words {
     pub fn names_work(&self) -> bool {
         let is_scaling =
             self.0.len() == 2 && self.starts_with("scaling") && self.ends_with("up down");
-        self.ends_with(&BUSY) || is_scaling || self.starts_with("rolling")
+        self.ends_with(&BUSY) || is_scaling || self.names_a_debt() || self.starts_with("rolling")
     }
 
     /// `None` where it is not understood. One good word among strange ones does not make it Well.

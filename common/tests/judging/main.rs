@@ -15,6 +15,7 @@ mod other_kinds;
 mod outlines;
 mod properties;
 mod ready_checks;
+mod signs;
 mod time;
 mod workloads;
 
