@@ -6,10 +6,12 @@
 ALTER TABLE head RENAME TO commit_head;
 UPDATE leases SET valid_until = renewed_at;
 
--- What each commit changed about clusters. `previous` is the row before, which shows a gap.
+-- What each commit changed about clusters. `stamp` is random, and `previous` is the stamp of the row
+-- before. That shows a gap, and a database that went back in time and uses numbers again.
 -- Here and in a checkpoint, the body is JSON that is compressed with LZ4, in Base64.
 CREATE TABLE log (
     seq BIGINT NOT NULL PRIMARY KEY,
+    stamp BIGINT NOT NULL,
     previous BIGINT NOT NULL,
     body TEXT NOT NULL
 );

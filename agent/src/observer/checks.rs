@@ -26,7 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(1);
 pub struct Checks {
     shared: Shared,
     entries: Vec<Entry>,
-    spread: Duration,
+    /// The time that the hub gives, once it has sent a probe set.
+    spread: watch::Sender<Option<Duration>>,
 }
 
 /// Equal checks share one, whichever addons they belong to.
@@ -49,20 +50,25 @@ impl Checks {
         Self {
             shared,
             entries: Vec::new(),
-            spread: Duration::ZERO,
+            spread: watch::Sender::new(None),
         }
     }
 
     /// A check that is unchanged runs on, and keeps its outcome.
     pub fn follow(&mut self, set: &ProbeSet, tasks: &mut Tasks) {
-        self.spread = Duration::from_millis(set.check_spread_ms.into());
+        let spread = Duration::from_millis(set.check_spread_ms.into());
+        // Agents do not all start at once, and one that has restarted must not show as Pending.
+        let first_within = match self.spread.send_replace(Some(spread)) {
+            Some(_) => spread.max(FIRST_RUN_WITHIN),
+            None => FIRST_RUN_WITHIN,
+        };
         (self.entries.iter_mut()).for_each(|entry| entry.probes.clear());
         let checks = (set.probes.iter().enumerate())
             .filter_map(|(index, probe)| Some((index, probe.check.as_deref()?)));
         for (probe, check) in checks.take(CHECKS_PER_CLUSTER) {
             let known = self.entries.iter().position(|entry| entry.check == *check);
             let at = known.unwrap_or_else(|| {
-                self.entries.push(self.start(check, tasks));
+                self.entries.push(self.start(check, first_within, tasks));
                 self.entries.len() - 1
             });
             self.entries[at].probes.push(probe);
@@ -70,12 +76,13 @@ impl Checks {
         self.entries.retain(|entry| !entry.probes.is_empty());
     }
 
-    fn start(&self, check: &Check, tasks: &mut Tasks) -> Entry {
+    fn start(&self, check: &Check, first_within: Duration, tasks: &mut Tasks) -> Entry {
         let (standing, runner) = self.shared.prepare(check);
-        let spread = self.spread;
+        let spread = self.spread.subscribe();
         let (asked, asking) = watch::channel(0);
-        let task =
-            runner.map(|runner| tasks.spawn(|_, outlet| repeat(runner, spread, asking, outlet)));
+        let task = runner.map(|runner| {
+            tasks.spawn(|_, outlet| repeat(runner, first_within, spread, asking, outlet))
+        });
         Entry {
             check: check.clone(),
             key: ObjectKey {
@@ -166,16 +173,18 @@ impl Checks {
 
 async fn repeat(
     mut runner: Runner,
-    spread: Duration,
+    first_within: Duration,
+    spread: watch::Receiver<Option<Duration>>,
     mut asked: watch::Receiver<u64>,
     outlet: Outlet,
 ) -> Infallible {
     let mut earliest = Instant::now();
-    let mut due = earliest + between(Duration::ZERO, spread.max(FIRST_RUN_WITHIN));
+    let mut due = earliest + between(Duration::ZERO, first_within);
     loop {
         tokio::select! {
             () = sleep_until(due) => {}
             Ok(()) = asked.changed() => {
+                let spread = spread.borrow().unwrap_or_default();
                 let soon = Instant::now() + between(Duration::ZERO, spread.max(REFRESHED_WITHIN));
                 due = due.min(soon.max(earliest));
                 continue;

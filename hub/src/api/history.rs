@@ -52,7 +52,7 @@ pub async fn get_history(
     let since = humantime::parse_duration(asked.since.as_deref().unwrap_or("7d"));
     let since = since.map_err(|error| ApiError::bad_request(format!("since: {error}")))?;
     let cluster = asked.cluster.as_deref().filter(|name| !name.is_empty());
-    let _place = readers.0.try_acquire().map_err(|_| {
+    let place = readers.0.try_acquire_owned().map_err(|_| {
         let limit = format!("a hub takes {REQUESTS_AT_ONCE} requests for history at once");
         ApiError(StatusCode::TOO_MANY_REQUESTS, limit)
     })?;
@@ -74,6 +74,7 @@ pub async fn get_history(
     }
     let limit = query::limit(asked.limit);
     let summarising = tokio::task::spawn_blocking(move || {
+        let _held = (place, conn);
         let transitions = window.transitions()?;
         let times = transitions.iter().map(|row| row.at.as_millisecond());
         let to = times.fold(moment.now, i64::max);

@@ -36,6 +36,9 @@ pub struct Fleet {
     pub records_seq: i64,
     pub definitions_seq: i64,
     pub(super) trust_seq: i64,
+    pub(super) log_stamp: i64,
+    /// How often this hub has had to read the whole fleet anew.
+    pub reloads: u64,
     pub(super) default_grace: Duration,
     pub(super) clusters: Clusters,
 }

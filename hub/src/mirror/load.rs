@@ -49,6 +49,8 @@ pub(super) async fn load(store: &Store, default_grace: Duration) -> Result<Fleet
         catalog: Arc::new(catalog),
         tokens: Arc::new(conn.tokens().await?),
         log_seq: moment.head.log_seq,
+        log_stamp: moment.head.log_stamp,
+        reloads: 0,
         records_seq: moment.head.log_seq,
         definitions_seq: moment.head.definitions_seq,
         trust_seq: moment.head.trust_seq,

@@ -24,7 +24,7 @@ pub use self::{
     subscriptions::Subscriptions,
 };
 use crate::{
-    store::{Commit, Conn, Store, StoreError, Tx, leases::Moment, log::LogRow},
+    store::{Commit, Conn, Head, Store, StoreError, Tx, leases::Moment, log::LogRow},
     sync::lock,
 };
 
@@ -39,8 +39,42 @@ pub struct Mirror {
     last_event: watch::Sender<i64>,
 }
 
-/// The log no longer reaches back to where the mirror stands, so only a full load helps.
+/// The log does not lead on from where the mirror stands, so only a full load helps.
 pub struct LeftBehind;
+
+/// The commits that a mirror has taken in: the last of all, and the last of each part.
+#[derive(Clone, Copy, PartialEq)]
+struct Position {
+    seq: i64,
+    parts: [i64; 3],
+    log_stamp: i64,
+}
+
+impl Position {
+    fn of_mirror(fleet: &Fleet) -> Self {
+        Self {
+            seq: fleet.moment.seq,
+            parts: [fleet.log_seq, fleet.definitions_seq, fleet.trust_seq],
+            log_stamp: fleet.log_stamp,
+        }
+    }
+
+    fn of_store(seq: i64, head: &Head) -> Self {
+        Self {
+            seq,
+            parts: [head.log_seq, head.definitions_seq, head.trust_seq],
+            log_stamp: head.log_stamp,
+        }
+    }
+
+    /// Whether the store, read later, lacks something: it was restored, or a failover lost commits.
+    fn is_lost_in(self, store: Self) -> bool {
+        let mut parts = self.parts.iter().zip(store.parts);
+        self.seq > store.seq
+            || parts.any(|(known, stored)| *known > stored)
+            || (self.parts[0] == store.parts[0] && self.log_stamp != store.log_stamp)
+    }
+}
 
 impl Mirror {
     pub async fn load(store: Store, default_grace: Duration) -> Result<Self, StoreError> {
@@ -82,13 +116,16 @@ impl Mirror {
 
     /// Takes in every commit before `tx`, and gives the moment of the last.
     pub async fn sync_for(&self, tx: &mut Tx) -> Result<Result<Moment, LeftBehind>, StoreError> {
-        let known = self.read().moment.clone();
-        if known.seq == tx.seq - 1 && known.head == tx.head {
-            return Ok(Ok(known));
+        let (known, moment) = {
+            let fleet = self.read();
+            (Position::of_mirror(&fleet), fleet.moment.clone())
+        };
+        if known == Position::of_store(tx.seq - 1, &tx.head) && moment.head == tx.head {
+            return Ok(Ok(moment));
         }
         let mut moment = tx.moment().await?;
         moment.seq -= 1;
-        let caught_up = self.catch_up(tx, known.seq, moment.clone()).await?;
+        let caught_up = self.catch_up(tx, known, moment.clone()).await?;
         Ok(caught_up.map(|()| moment))
     }
 
@@ -103,20 +140,25 @@ impl Mirror {
     }
 
     async fn catch_up_or_load(&self) -> Result<(), StoreError> {
-        let (known_seq, grace) = {
+        let (known, grace, reloads) = {
             let fleet = self.read();
-            (fleet.moment.seq, fleet.default_grace)
+            (
+                Position::of_mirror(&fleet),
+                fleet.default_grace,
+                fleet.reloads,
+            )
         };
         let mut conn = self.store.read().await?;
         let moment = conn.moment().await?;
-        if self.catch_up(&mut conn, known_seq, moment).await?.is_ok() {
+        if self.catch_up(&mut conn, known, moment).await?.is_ok() {
             return Ok(());
         }
         drop(conn);
         tracing::warn!(
             "reading the whole fleet anew, since this hub fell behind or the database was restored"
         );
-        let fleet = load::load(&self.store, grace).await?;
+        let mut fleet = load::load(&self.store, grace).await?;
+        fleet.reloads = reloads + 1;
         let last_event = fleet.moment.head.last_event;
         let _old = std::mem::replace(&mut *lock(&self.fleet), Arc::new(fleet));
         self.last_event.send_replace(last_event);
@@ -124,16 +166,15 @@ impl Mirror {
         Ok(())
     }
 
-    /// `known_seq` is where the mirror stood before `moment` was read.
+    /// `known` is where the mirror stood before `moment` was read.
     async fn catch_up(
         &self,
         conn: &mut Conn,
-        known_seq: i64,
+        known: Position,
         moment: Moment,
     ) -> Result<Result<(), LeftBehind>, StoreError> {
         let head = &moment.head;
-        // A store that went back in time was restored, and nothing known of it holds.
-        if moment.seq < known_seq {
+        if known.is_lost_in(Position::of_store(moment.seq, head)) {
             return Ok(Err(LeftBehind));
         }
         if self.read().definitions_seq < head.definitions_seq {
@@ -165,13 +206,13 @@ impl Mirror {
     /// Fails if rows before it are missing.
     fn apply_row(&self, row: LogRow) -> bool {
         self.update(|fleet| {
-            if row.previous == fleet.log_seq {
+            if row.previous == fleet.log_stamp && row.seq > fleet.log_seq {
                 if !row.entry.records.is_empty() {
                     fleet.records_seq = row.seq;
                 }
                 let notify = |cluster: &str| self.subscriptions.notify(cluster);
                 (fleet.clusters).apply(row.seq, row.entry, &fleet.catalog, notify);
-                fleet.log_seq = row.seq;
+                (fleet.log_seq, fleet.log_stamp) = (row.seq, row.stamp);
             }
             row.seq <= fleet.log_seq
         })

@@ -22,7 +22,7 @@ fn tables(schema: i64) -> impl Iterator<Item = &'static (&'static str, &'static 
         _ => &[
             ("commit_head", "seq, body"),
             ("checkpoints", "cluster, seq, body"),
-            ("log", "seq, previous, body"),
+            ("log", "seq, stamp, previous, body"),
             ("alert_clusters", "topic, part, body"),
         ],
     };

@@ -19,7 +19,9 @@ const ROWS_PER_DELETE: i64 = 16;
 
 pub struct LogRow {
     pub seq: i64,
-    /// The `seq` of the row before.
+    /// Tells it from a row of the same `seq` that a failover lost.
+    pub stamp: i64,
+    /// The `stamp` of the row before.
     pub previous: i64,
     pub entry: LogEntry,
 }
@@ -48,13 +50,14 @@ impl EncodedCheckpoint {
 impl Conn {
     /// The next few rows after `after`, up to `through`.
     pub async fn log(&mut self, after: i64, through: i64) -> Result<Vec<LogRow>, StoreError> {
-        let select = "SELECT seq, previous, body FROM log WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3";
+        let select = "SELECT seq, stamp, previous, body FROM log WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3";
         let rows = self.rows(select, args![after, through, ENTRIES_PER_READ]);
         let parse = |row: Row| {
             Ok(LogRow {
                 seq: row.int(0)?,
-                previous: row.int(1)?,
-                entry: unpack(row.text(2)?)?,
+                stamp: row.int(1)?,
+                previous: row.int(2)?,
+                entry: unpack(row.text(3)?)?,
             })
         };
         parse_all(rows.await?, parse).await
@@ -79,9 +82,10 @@ impl Tx {
     pub(super) async fn append_log(&mut self) -> Result<(), StoreError> {
         let Packed { text, bytes } = pack(&self.entry)?;
         self.head.log_bytes += bytes as i64;
-        let previous = std::mem::replace(&mut self.head.log_seq, self.seq);
-        let values = args![self.seq, previous, text];
-        let insert = "INSERT INTO log (seq, previous, body) VALUES ($1, $2, $3)";
+        let (previous, stamp) = (self.head.log_stamp, fastrand::i64(..));
+        (self.head.log_seq, self.head.log_stamp) = (self.seq, stamp);
+        let values = args![self.seq, stamp, previous, text];
+        let insert = "INSERT INTO log (seq, stamp, previous, body) VALUES ($1, $2, $3, $4)";
         self.run(insert, values).await.map(drop)
     }
 

@@ -50,6 +50,8 @@ pub enum StoreError {
     Database(#[from] sqlx::Error),
     #[error("the database did not answer in time")]
     Timeout,
+    #[error("the database was read anew, and may lack what this hub had written")]
+    Reloaded,
     #[error("the database holds a record that cannot be read: {0}")]
     Record(#[from] serde_json::Error),
     #[error(

@@ -24,6 +24,7 @@ pub enum Durability {
 pub struct Head {
     pub definitions_seq: i64,
     pub log_seq: i64,
+    pub log_stamp: i64,
     /// All that was ever written to the log, before compression.
     pub log_bytes: i64,
     /// Checkpoints cover the log through this commit, which ended after so many bytes.
@@ -93,7 +94,7 @@ impl Tx {
     }
 
     pub async fn commit(mut self) -> Result<Commit, StoreError> {
-        let (seq, previous, logs) = (self.seq, self.head.log_seq, !self.entry.is_empty());
+        let (seq, previous, logs) = (self.seq, self.head.log_stamp, !self.entry.is_empty());
         if logs {
             self.append_log().await?;
         }
@@ -104,11 +105,12 @@ impl Tx {
         }
         self.conn.script("COMMIT").await?;
         self.conn.in_transaction = false;
-        let entry = self.entry;
+        let (entry, stamp) = (self.entry, self.head.log_stamp);
         Ok(Commit {
             head: self.head,
             row: logs.then_some(LogRow {
                 seq,
+                stamp,
                 previous,
                 entry,
             }),

@@ -64,7 +64,11 @@ async fn convert_cluster(tx: &mut Tx, cluster: &str) -> Result<(), StoreError> {
     let take = "DELETE FROM resources WHERE cluster = $1 RETURNING addon, resource, clock, body";
     for row in tx.rows(take, args![cluster]).await? {
         if let Some(addon) = addons.get_mut(row.text(0)?) {
-            addon.put.push(Arc::new(resource(&row)?));
+            match resource(&row) {
+                Ok(resource) => addon.put.push(Arc::new(resource)),
+                // One such row must not keep the hub from starting. The agent sends it again.
+                Err(error) => tracing::warn!(cluster, %error, "a resource was left out"),
+            }
         }
     }
     let mut verdicts = Verdicts::default();

@@ -1,4 +1,4 @@
-//! Keeps the log short. Once it has grown as large as the fleet's verdicts, each cluster that it
+//! Keeps the log short. Once it has outgrown the fleet's verdicts by half, each cluster that it
 //! changed gets a new checkpoint, and its old rows go. So checkpoints never cost more than the log.
 
 use std::time::Duration;

@@ -6,7 +6,7 @@ mod queue;
 use std::{
     sync::{
         Arc, Mutex,
-        atomic::{AtomicI64, Ordering::Relaxed},
+        atomic::{AtomicI64, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -37,6 +37,8 @@ const BUSY_PERIOD: Duration = Duration::from_millis(40);
 const BUSY_AFTER: u32 = 16;
 /// So many changes are worth a batch without waiting for more.
 const ENOUGH_CHANGES: usize = QUEUE_LENGTH / 4;
+/// A mirror that is older catches up before the write lock is taken, for which other hubs wait.
+const LONGEST_CATCH_UP: Millis = 1000;
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 /// The lease that a hub holds. A hub that fails to write gives it up, with every session under it.
@@ -69,6 +71,7 @@ pub struct Writer {
     started: Instant,
     /// The store's clock at `started`, as last measured.
     clock_at_start: AtomicI64,
+    reloads_seen: AtomicU64,
 }
 
 impl Pending {
@@ -104,6 +107,7 @@ impl Writer {
             readers: Mutex::default(),
             started,
             clock_at_start: AtomicI64::new(now),
+            reloads_seen: AtomicU64::new(0),
         };
         Ok((writer, queue))
     }
@@ -242,6 +246,9 @@ impl Writer {
             true => Durability::Synced,
             false => Durability::Soft,
         };
+        if self.now() - self.mirror.read().moment.now > LONGEST_CATCH_UP {
+            self.mirror.sync().await?;
+        }
         let (mut tx, mut moment) = loop {
             let mut tx = self.store.write(durability).await?;
             match self.mirror.sync_for(&mut tx).await? {
@@ -251,6 +258,11 @@ impl Writer {
             }
             self.mirror.sync().await?;
         };
+        // Agents send only what changed since their last report, so they must all begin again.
+        let reloads = self.mirror.read().reloads;
+        if self.reloads_seen.swap(reloads, Relaxed) != reloads {
+            return Err(StoreError::Reloaded);
+        }
         (moment.seq, moment.now) = (tx.seq, tx.now);
         if let Some(as_of) = renew {
             self.clock_at_start

@@ -94,6 +94,31 @@ async fn checkpoints_replace_the_log_for_a_hub_that_starts_or_has_fallen_behind(
 }
 
 #[tokio::test]
+async fn a_database_that_lost_commits_is_noticed_though_its_numbers_move_on() -> Result<()> {
+    let url = Postgres::shared().await?.database().await?;
+    let hub = vitals().hub().database(&url).grace("10m").start().await?;
+    let agent = Scripted::join(&hub, "a").await?;
+    agent.snapshot(web(State::Healthy)).await?;
+    hub.await_health("web", "a", Healthy).await?;
+    Postgres::sql(&url, "CREATE TABLE replica AS SELECT * FROM commit_head").await?;
+    agent.change(web(State::Crashing)).await?;
+    hub.await_health("web", "a", Degraded).await?;
+
+    // As after a failover to a replica that was behind, on which another hub has written since.
+    let fail_over = "UPDATE commit_head SET seq = seq + 100, body = (SELECT body FROM replica); \
+        DELETE FROM log WHERE seq > (SELECT seq FROM replica); \
+        DELETE FROM history WHERE id > (SELECT (body::json ->> 'last_event')::bigint FROM replica)";
+    Postgres::sql(&url, fail_over).await?;
+    hub.await_verdict("web", "a", |verdict| verdict.stale)
+        .await?;
+    let agent = Scripted::open(&hub, agent.member).await?;
+    agent.snapshot(web(State::Crashing)).await?;
+    let is_current = |verdict: &Verdict| verdict.health == Degraded && !verdict.stale;
+    hub.await_verdict("web", "a", is_current).await?;
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_log_of_a_sqlite_hub_is_compacted_and_its_backup_is_whole() -> Result<()> {
     let hub = Engine::Sqlite.hub().await?.start().await?;
     hub.apply(&Simulated::addon("web", 1)).await?;

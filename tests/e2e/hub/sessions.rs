@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use vitals_common::{
     api::{Connection, Gate, RefreshAsked},
-    verdict::Health::Healthy,
+    verdict::Health::{Degraded, Healthy},
 };
 use vitals_lab::{
     eventually,
@@ -43,6 +43,26 @@ async fn a_refresh_whose_answer_crosses_a_new_definition_is_asked_for_again() ->
     let gate = || hub.post::<Gate>("/api/v1/addons/web/gate", &query);
     eventually("a pass", gate, |gate| gate.clusters[0].passes).await?;
     Ok(())
+}
+
+#[tokio::test]
+async fn a_finished_set_of_changes_is_written_though_the_next_has_begun() -> Result<()> {
+    let hub = Engine::Sqlite.hub().await?.start().await?;
+    let agent = Scripted::join(&hub, "a").await?;
+    agent.snapshot(web(State::Healthy)).await?;
+    hub.await_health("web", "a", Healthy).await?;
+    // So that the hub finds all the chunks at once.
+    hub.process.freeze()?;
+    for (reports, more) in [(web(State::Crashing), false), (Vec::new(), true)] {
+        let chunk = Feedback {
+            reports,
+            more,
+            ..Feedback::default()
+        };
+        agent.send(chunk).await?;
+    }
+    hub.process.thaw()?;
+    hub.await_health("web", "a", Degraded).await.map(drop)
 }
 
 #[tokio::test]

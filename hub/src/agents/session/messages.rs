@@ -82,7 +82,7 @@ impl Session<'_> {
             (self.waiting_since, self.last_heard) = (None, now);
             let answered = |asked: &mut Refreshed| asked.counter.unsigned_abs() <= chunk.refreshed;
             if let Some(refreshed) = self.refreshing.take_if(answered) {
-                self.last_refresh = refreshed.counter;
+                self.last_refresh = Some(refreshed.clone());
                 self.refreshed = Some(refreshed);
             }
         }

@@ -20,7 +20,9 @@ use tokio::{
 };
 use tonic::{Code, Status, Streaming};
 use vitals_common::{Millis, limits::MESSAGE_CHARS, text::plain};
-use vitals_proto::v1::{ReportRequest, ReportResponse, report_response::Body as Answer};
+use vitals_proto::v1::{
+    ReportRequest, ReportResponse, report_request::Body as Said, report_response::Body as Answer,
+};
 
 use super::{judge::Judge, services::Services};
 use crate::{
@@ -71,8 +73,8 @@ struct Session<'a> {
     refreshing: Option<Refreshed>,
     /// Its answer, until that is reported.
     refreshed: Option<Refreshed>,
-    /// The last refresh that the agent answered.
-    last_refresh: i64,
+    /// The last refresh that the agent answered, which the mirror may not show yet.
+    last_refresh: Option<Refreshed>,
     certificate_expires_at: Millis,
     renewal_at: Millis,
     allowance: Bucket,
@@ -135,20 +137,33 @@ impl Session<'_> {
             tokio::select! {
                 biased;
                 () = changed.notified() => self.follow_mirror()?,
-                message = inbox.next() => {
-                    let mut read = self.receive(message).await?;
-                    while read < READ_AHEAD && let Some(message) = inbox.next().now_or_never() {
-                        read += self.receive(message).await?;
-                    }
-                    if read >= READ_AHEAD {
-                        tokio::task::yield_now().await;
-                    }
-                }
+                message = inbox.next() => self.receive_burst(message, inbox).await?,
                 () = &mut timer => {}
             }
             self.check_deadlines()?;
             self.write_verdicts().await?;
         }
+    }
+
+    /// Takes `first`, and the messages that have arrived behind it.
+    async fn receive_burst(
+        &mut self,
+        first: Option<Result<ReportRequest, Status>>,
+        inbox: &mut Streaming<ReportRequest>,
+    ) -> Result<(), Status> {
+        let (mut read, mut next) = (0, Some(first));
+        while let Some(message) = next.take() {
+            if read > 0 && !stands_alone(message.as_ref()) {
+                self.write_verdicts().await?;
+            }
+            read += self.receive(message).await?;
+            if read >= READ_AHEAD {
+                tokio::task::yield_now().await;
+            } else {
+                next = inbox.next().now_or_never();
+            }
+        }
+        Ok(())
     }
 
     async fn write_verdicts(&mut self) -> Result<(), Status> {
@@ -232,6 +247,16 @@ impl Session<'_> {
         };
         // If this fails the writer gives up its lease, which tells readers as much.
         let _ = self.hub.writer.write(self.change(op)).await;
+    }
+}
+
+/// Whether what came before `message` can still be written after it. That is not so when the
+/// stream ends, when the agent has lost its API server, or when more chunks are to follow.
+fn stands_alone(message: Option<&Result<ReportRequest, Status>>) -> bool {
+    match message.and_then(|message| message.as_ref().ok()?.body.as_ref()) {
+        Some(Said::Feedback(chunk)) => !chunk.more,
+        Some(Said::Heartbeat(heartbeat)) => heartbeat.api_error.is_empty(),
+        Some(Said::Hello(_)) | None => false,
     }
 }
 

@@ -99,7 +99,7 @@ impl<'a> Session<'a> {
             last_heard: now,
             refreshing: None,
             refreshed: None,
-            last_refresh: 0,
+            last_refresh: None,
             certificate_expires_at: holder.expires_at,
             renewal_at: Millis::MAX,
             allowance: Bucket::full(std::time::Instant::now()),

@@ -71,8 +71,10 @@ impl Session<'_> {
         }
         let (mut counter, mut names, mut addons) = (0, Vec::new(), Vec::new());
         for (position, addon) in (0..).zip(&self.plan.addons) {
+            let last =
+                (self.last_refresh.as_ref()).filter(|last| last.addons.contains(&addon.name));
             if let Some(refresh) = verdicts.get(&addon.name).map(|verdict| verdict.refresh)
-                && refresh.wanted > refresh.answered.max(self.last_refresh)
+                && refresh.wanted > refresh.answered.max(last.map_or(0, |last| last.counter))
             {
                 counter = counter.max(refresh.wanted);
                 names.push(addon.name.clone());
