@@ -19,7 +19,7 @@ Examples:
   vitals apply -f fleet/ --prune --dry-run      Show what would make the hub match a directory
   vitals discover | vitals apply -f -";
 
-/// Store Addons, Clusters and HealthRules: all of them, or none
+/// Store Addons, Clusters, HealthRules and Silences: all of them, or none
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {

@@ -12,6 +12,10 @@ pub enum Collection {
     Rules,
     #[value(aliases = ["join-token", "jointoken", "jointokens"])]
     JoinTokens,
+    #[value(alias = "silence")]
+    Silences,
+    #[value(alias = "alert")]
+    Alerts,
 }
 
 impl Collection {
@@ -22,6 +26,8 @@ impl Collection {
             Self::Clusters => "clusters",
             Self::Rules => "rules",
             Self::JoinTokens => "join-tokens",
+            Self::Silences => "silences",
+            Self::Alerts => "alerts",
         }
     }
 }

@@ -2,12 +2,18 @@
 
 use vitals_common::api::Applied;
 
-use crate::{apply, client, collection::Collection, error::Result, flags, output, runtime};
+use crate::{
+    apply, client,
+    collection::Collection,
+    error::{Error, Result},
+    flags, output, runtime,
+};
 
 const EXAMPLES: &str = "\
 Examples:
   vitals delete addon cert-manager
   vitals delete cluster store-114        Also ends its agent's stream and voids its key
+  vitals delete silence eu-upgrade       Ends it now
   vitals delete join-token ID            `vitals get join-tokens` shows the ids";
 
 /// Remove definitions, or revoke join tokens
@@ -25,6 +31,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result {
+    if args.kind == Collection::Alerts {
+        return Err(Error::usage(
+            "an alert ends with its cause: `vitals silence` holds it back",
+        ));
+    }
     let client = args.hub.client()?;
     runtime::on_this_thread(async {
         for name in &args.names {

@@ -70,7 +70,7 @@ pub struct Args {
     #[command(flatten)]
     management: Management,
     #[command(flatten)]
-    alerts: crate::alerts::Alerts,
+    alerts: crate::receivers::Alerts,
 }
 
 #[derive(clap::Args)]
@@ -183,7 +183,7 @@ impl Args {
         config.crds = self.management.crds;
         config.kubernetes_auth = self.management.kubernetes_auth;
         config.kubeconfig = self.management.kubeconfig;
-        config.alerts = self.alerts.into();
+        config.alerts = self.alerts.into_config()?;
         Ok(config)
     }
 }

@@ -1,6 +1,6 @@
 //! The `vitals` binary. Each command is a module with its `Args` and its `run`.
 
-mod alerts;
+mod alert;
 mod apply;
 mod backup;
 mod ca;
@@ -21,7 +21,9 @@ mod hub;
 mod input;
 mod join_token;
 mod output;
+mod receivers;
 mod restore;
+mod silence;
 mod status;
 mod survey;
 mod token;
@@ -44,7 +46,7 @@ const AFTER_HELP: &str = "\
 Examples:
   vitals up                            See every cluster of your kubeconfig, installing nothing
   vitals status                        Show the fleet
-  vitals explain ingress               Say why an addon is failing
+  vitals explain                       Say what is wrong and why, roots first
   vitals wait api --image api:2.1      Hold a pipeline until a version is ready everywhere
 
 Exit codes: 0 done, or it holds; 1 it does not hold; 2 bad usage or input; 3 the hub cannot be reached or refuses.";
@@ -69,6 +71,8 @@ enum Command {
     Explain(explain::Args),
     Wait(wait::Args),
     History(history::Args),
+    Silence(silence::Args),
+    Alert(alert::Args),
     Check(check::Args),
     Discover(discover::Args),
     Derive(derive::Args),
@@ -94,6 +98,8 @@ impl Command {
             Self::Explain(args) => explain::run(args),
             Self::Wait(args) => wait::run(args),
             Self::History(args) => history::run(args),
+            Self::Silence(args) => silence::run(args),
+            Self::Alert(args) => alert::run(args),
             Self::Check(args) => check::run(args),
             Self::Discover(args) => discover::run(args),
             Self::Derive(args) => derive::run(args),

@@ -14,7 +14,13 @@ use jiff::Timestamp;
 use serde::Serialize;
 pub use table::{Cell, Table};
 pub use vitals_cli::terminal::{paint, plain};
-use vitals_common::{api::Counts, definition::CLUSTER_LABEL, selector::Labels, verdict::Health};
+pub use vitals_common::text::counted;
+use vitals_common::{
+    api::{Counts, Notice},
+    definition::CLUSTER_LABEL,
+    selector::Labels,
+    verdict::{Health, Muting},
+};
 
 use crate::error::{Error, Result};
 
@@ -112,28 +118,53 @@ pub fn health_style(health: Health) -> Style {
     }
 }
 
-/// Such as `2 Degraded, 38 Healthy`, with no colour.
-pub fn counts(counts: Counts) -> String {
-    let present = Health::ALL
-        .into_iter()
-        .filter(|&health| counts.get(health) > 0);
-    let parts: Vec<_> = present
-        .map(|health| format!("{} {health}", counts.get(health)))
-        .collect();
+/// Such as `2 Degraded (1 stale), 3 stale, 35 Healthy`, with no colour. `stale` are among
+/// `counts`. What was Healthy and is stale is not counted as Healthy.
+pub fn counts(counts: Counts, stale: Counts) -> String {
+    let mut parts = Vec::new();
+    for health in Health::ALL {
+        match (counts.get(health), stale.get(health)) {
+            (0, _) => {}
+            (all, 0) => parts.push(format!("{all} {health}")),
+            (all, stale) if health == Health::Healthy => {
+                parts.push(format!("{stale} stale"));
+                parts.extend((all > stale).then(|| format!("{} {health}", all - stale)));
+            }
+            (all, stale) => parts.push(format!("{all} {health} ({stale} stale)")),
+        }
+    }
     parts.join(", ")
 }
 
-/// Such as `40 Healthy (3 stale)`.
-pub fn counts_with_stale(counts: Counts, stale: u32) -> String {
-    match stale {
-        0 => self::counts(counts),
-        _ => format!("{} ({stale} stale)", self::counts(counts)),
-    }
+/// Such as `blocked by cilium; silenced by eu-upgrade`, or empty.
+pub fn muting(muting: &Muting) -> String {
+    let lists = [
+        ("blocked", &muting.blocked_by),
+        ("silenced", &muting.silenced_by),
+    ];
+    let given = lists.iter().filter(|(_, names)| !names.is_empty());
+    let parts = given.map(|(word, names)| format!("{word} by {}", some_of(names, names.len())));
+    Vec::from_iter(parts).join("; ")
 }
 
-/// Such as `1 cluster` or `2 clusters`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+/// A paragraph on alerts that fire though their cause is not seen now, or nothing.
+pub fn lingering(alerts: &[Notice]) -> String {
+    if alerts.is_empty() {
+        return String::new();
+    }
+    let heading = "Still firing, since it flaps or has not been well for long enough:";
+    let line = |alert: &Notice| {
+        format!(
+            "  {} (since {})\n",
+            plain(&alert.summary),
+            moment(alert.starts_at)
+        )
+    };
+    let lines: String = alerts.iter().map(line).collect();
+    format!(
+        "\n{}\n{lines}",
+        paint(health_style(Health::Progressing), heading)
+    )
 }
 
 /// The first few of `total` names, such as `a, b and 7 more`.
@@ -190,6 +221,25 @@ mod tests {
     fn a_span_has_two_units_at_most() {
         let spans = [-5, 59, 60, 61, 3_661, 86_400, 90_061].map(span);
         assert_eq!(spans, ["0s", "59s", "1m", "1m1s", "1h1m", "1d", "1d1h"]);
+    }
+
+    #[test]
+    fn what_is_stale_is_never_counted_as_healthy() {
+        use Health::*;
+        let of = |all: &[Health], stale: &[Health]| {
+            counts(
+                all.iter().copied().collect(),
+                stale.iter().copied().collect(),
+            )
+        };
+        assert_eq!(of(&[Healthy; 2], &[Healthy; 2]), "2 stale");
+        assert_eq!(
+            of(
+                &[Degraded, Degraded, Healthy, Healthy],
+                &[Degraded, Healthy]
+            ),
+            "2 Degraded (1 stale), 1 stale, 1 Healthy"
+        );
     }
 
     #[test]

@@ -40,8 +40,21 @@ impl Cell {
         }
     }
 
+    /// Never green while any is stale.
+    pub fn counts(counts: Counts, stale: Counts) -> Self {
+        let doubt = (stale.total() > 0).then_some(Health::Unknown);
+        let style = counts
+            .worst()
+            .into_iter()
+            .chain(doubt)
+            .min()
+            .map(health_style);
+        Self::styled(style.unwrap_or_default(), &super::counts(counts, stale))
+    }
+
+    /// In the columns of a terminal, of which a CJK character takes two.
     fn width(&self) -> usize {
-        self.text.chars().count()
+        console::measure_text_width(&self.text)
     }
 }
 
@@ -77,13 +90,6 @@ impl From<Status> for Cell {
             Status::Unknown => Health::Unknown,
         };
         Self::styled(health_style(like), &status.to_string())
-    }
-}
-
-impl From<Counts> for Cell {
-    fn from(counts: Counts) -> Self {
-        let style = counts.worst().map(health_style).unwrap_or_default();
-        Self::styled(style, &super::counts(counts))
     }
 }
 
@@ -157,5 +163,16 @@ mod tests {
              longer  Healthy      -\n"
         );
         assert_eq!(table.width(), 24);
+    }
+
+    #[test]
+    fn wide_and_combining_characters_line_up() {
+        let mut table = Table::new(["OWNER", "N"]);
+        table.row(["網路團隊".into(), "1".into()]);
+        table.row(["e\u{301}quipe".into(), "2".into()]);
+        assert_eq!(
+            anstream::adapter::strip_str(&table.to_string()).to_string(),
+            "OWNER     N\n網路團隊  1\ne\u{301}quipe    2\n"
+        );
     }
 }

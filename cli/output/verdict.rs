@@ -19,6 +19,12 @@ pub fn render(verdict: &Verdict) -> String {
             health_and_reason(last.health, &last.reason)
         );
     }
+    if verdict.muting != Default::default() {
+        text += &format!(
+            "It raises no alert: {}\n",
+            plain(&super::muting(&verdict.muting))
+        );
+    }
     for warning in &verdict.warnings {
         text += &format!("{}\n", warning_line(warning));
     }

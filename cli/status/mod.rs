@@ -5,14 +5,14 @@ mod watch;
 
 use serde::Serialize;
 use vitals_common::{
-    api::{ClusterView, Counts, Fleet, VerdictSummary},
+    api::{ClusterView, Counts, Fleet, FleetExplanation, VerdictSummary},
     verdict::{Health, Verdict},
 };
 
 use crate::{
     client::{self, Client},
     error::{Error, Result},
-    flags,
+    explain, flags,
     output::{self, Format},
     runtime,
 };
@@ -70,6 +70,9 @@ struct AddonAcrossFleet {
     addon: String,
     /// Of the clusters that the label selector matches.
     counts: Counts,
+    /// Those whose verdict still stands but is not current.
+    #[serde(rename = "staleCounts")]
+    stale_counts: Counts,
     /// How many clusters pass every filter.
     total: usize,
     /// Worst first.
@@ -89,7 +92,8 @@ pub fn run(args: Args) -> Result {
         if args.watch {
             return watch::follow(&args, &client).await;
         }
-        args.output.show(&args.view(&client).await?, View::render)
+        let (view, advice) = (args.view(&client).await?, args.advice(&client).await);
+        args.output.show(&view, |view| view.render() + &advice)
     })
 }
 
@@ -104,6 +108,26 @@ impl Args {
                 View::Verdict(request.fetch().await?)
             }
         })
+    }
+
+    /// What follows the view for a person: where to look first, and alerts that it does not show.
+    async fn advice(&self, client: &Client) -> String {
+        if self.output.output != Format::Text {
+            return String::new();
+        }
+        let request = (client.get(&["explain"]))
+            .query("addon", self.addon.as_deref().unwrap_or_default())
+            .query("cluster", self.cluster.as_deref().unwrap_or_default());
+        let request = match self.cluster {
+            Some(_) => request,
+            None => request.query("selector", self.clusters.selector()),
+        };
+        // An older hub has no such route.
+        match request.fetch::<FleetExplanation>().await {
+            Ok(explanation) if self.addon.is_none() => explain::hint(&explanation),
+            Ok(explanation) => output::lingering(&explanation.lingering_alerts),
+            Err(_) => String::new(),
+        }
     }
 
     async fn fleet(&self, client: &Client) -> Result<Fleet> {
@@ -148,6 +172,10 @@ impl Args {
             listed => listed?,
         };
         let counts = items.iter().map(|item| item.health).collect();
+        let stale = items
+            .iter()
+            .filter(|item| item.stale && item.health != Health::Unknown);
+        let stale_counts = stale.map(|item| item.health).collect();
         items.retain(|item| self.wants(item.health));
         items.sort_by_key(|item| (item.health, !item.stale));
         let total = items.len();
@@ -155,6 +183,7 @@ impl Args {
         Ok(AddonAcrossFleet {
             addon: addon.to_owned(),
             counts,
+            stale_counts,
             total,
             items,
         })
@@ -164,7 +193,7 @@ impl Args {
         let cluster = client.get(&["clusters", name]).fetch().await?;
         let mut items: Vec<Verdict> = client.list(&["clusters", name, "addons"], &[]).await?;
         items.retain(|item| self.wants(item.health));
-        items.sort_by_key(|item| item.health);
+        items.sort_by_key(|item| (item.health, item.muting.is_blocked()));
         Ok(ClusterWithAddons { cluster, items })
     }
 

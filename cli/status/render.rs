@@ -2,7 +2,7 @@
 
 use vitals_common::{
     api::{Connection, Fleet, FleetCell, FleetCluster},
-    verdict::{Health, LastKnown, Warning},
+    verdict::{Health, LastKnown, Muting, Warning},
 };
 
 use super::{AddonAcrossFleet, ClusterWithAddons};
@@ -21,7 +21,7 @@ pub fn fleet(fleet: &Fleet) -> String {
     let mut text = format!(
         "{}: {}\n",
         paint(BOLD, &clusters),
-        output::counts(fleet.counts)
+        output::counts(fleet.counts, fleet.stale_counts)
     );
     let grid = grid(fleet);
     let columns = console::Term::stdout().size_checked();
@@ -35,15 +35,10 @@ pub fn fleet(fleet: &Fleet) -> String {
     }
     text += &left_out(fleet.clusters.len(), fleet.total);
     text += &warnings(fleet);
-    let worst = fleet
-        .addons
-        .iter()
-        .filter_map(|addon| Some((addon.counts.worst()?, &addon.name)));
-    match worst.min() {
-        Some((Health::Healthy, _)) => text,
-        Some((_, addon)) => text + &format!("\n`vitals explain {}` says why.\n", plain(addon)),
-        None => text + "\nNo addon applies. `vitals discover | vitals apply -f -` defines some.\n",
+    if fleet.addons.iter().all(|addon| addon.counts.total() == 0) {
+        text += "\nNo addon applies. `vitals discover | vitals apply -f -` defines some.\n";
     }
+    text
 }
 
 fn grid(fleet: &Fleet) -> Table {
@@ -65,7 +60,10 @@ fn addons(fleet: &Fleet) -> Table {
     addons.sort_by_key(|addon| addon.counts.worst().unwrap_or(Health::Healthy));
     let mut table = Table::new(["ADDON", "CLUSTERS"]);
     for addon in addons {
-        table.row([Cell::from(&addon.name), addon.counts.into()]);
+        table.row([
+            Cell::from(&addon.name),
+            Cell::counts(addon.counts, addon.stale_counts),
+        ]);
     }
     table
 }
@@ -95,7 +93,7 @@ fn faults(fleet: &Fleet) -> Table {
         let mut faults: Vec<_> = cells
             .filter(|(cell, _)| cell.health != Health::Healthy)
             .collect();
-        faults.sort_by_key(|(cell, _)| cell.health);
+        faults.sort_by_key(|(cell, _)| (cell.muting.is_blocked(), cell.health));
         let worst = faults.iter().take(FAULTS_IN_A_ROW);
         let worst: Vec<_> = worst
             .map(|(cell, addon)| format!("{addon} ({})", cell.reason))
@@ -136,11 +134,12 @@ pub(super) fn addon(view: &AddonAcrossFleet) -> String {
                 &item.message,
                 &item.last_known,
                 &item.warnings,
+                &item.muting,
             ),
         ]);
     }
     let (counts, left_out) = (
-        output::counts(view.counts),
+        output::counts(view.counts, view.stale_counts),
         left_out(view.items.len(), view.total),
     );
     format!("{name} on {clusters}: {counts}\n\n{table}{left_out}")
@@ -184,6 +183,7 @@ pub(super) fn cluster(view: &ClusterWithAddons) -> String {
             &item.message,
             &item.last_known,
             &item.warnings,
+            &item.muting,
         ));
         table.row(cells);
     }
@@ -208,7 +208,12 @@ fn why(
     message: &str,
     last_known: &Option<LastKnown>,
     warnings: &[Warning],
+    muting: &Muting,
 ) -> Cell {
+    let reason = match output::muting(muting) {
+        words if words.is_empty() => reason.to_owned(),
+        words => format!("({words}) {reason}"),
+    };
     match last_known {
         _ if health == Health::Healthy => {
             let lines = warnings

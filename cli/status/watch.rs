@@ -66,7 +66,8 @@ impl Watch<'_> {
             .fetch()
             .await?;
         let view = self.args.view(self.client).await?;
-        self.print(&view, |view: &View| view.render() + "\n")?;
+        let advice = self.args.advice(self.client).await;
+        self.print(&view, |view: &View| view.render() + &advice + "\n")?;
         Ok(*self.after.insert(fleet.last_event_id))
     }
 

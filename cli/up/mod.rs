@@ -186,7 +186,8 @@ async fn first_look(client: Arc<Client>) -> Result {
         let request = client.get(&["fleet"]).query("limit", status::USUAL_ROWS);
         let fleet: Fleet = request.fetch().await?;
         if fleet.clusters.iter().all(has_settled) || Instant::now() > deadline {
-            return output::print(&status::render::fleet(&fleet));
+            let hint = crate::explain::hint(&client.get(&["explain"]).fetch().await?);
+            return output::print(&(status::render::fleet(&fleet) + &hint));
         }
     }
 }

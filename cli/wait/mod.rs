@@ -1,5 +1,6 @@
 //! `vitals wait`
 
+mod echo;
 mod report;
 
 use std::time::Duration;
@@ -123,6 +124,7 @@ pub fn run(args: Args) -> Result {
     let mut report = Report::new(&args.addon, &waiter.query);
     let ending = runtime::on_this_thread(async {
         let stop = runtime::stop_on_signal()?;
+        let _quiet = echo::QuietInterrupt::begin();
         tokio::select! {
             ending = waiter.until_decided(&mut report) => ending,
             () = sleep(patience) => Ok(Ending::TimedOut),

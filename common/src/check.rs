@@ -116,6 +116,7 @@ fn verdict_of(mut judged: Vec<(ResourceId, Judgement, Feedback)>) -> Result<Verd
     let resources =
         (judged.into_iter()).map(|(id, judgement, feedback)| judgement.to_verdict(id, feedback));
     Ok(Verdict {
+        muting: Default::default(),
         addon: String::new(),
         cluster: String::new(),
         health: summary.health,

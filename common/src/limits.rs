@@ -24,7 +24,9 @@ pub const PROBES_PER_ADDON: usize = 500;
 pub const CHECKS_PER_ADDON: usize = 100;
 /// Checks that one agent runs.
 pub const CHECKS_PER_CLUSTER: usize = 500;
-/// Addons, and HealthRules, on one hub.
+/// Clusters that an alert, a cause or an incident names.
+pub const CLUSTERS_NAMED: usize = 20;
+/// Addons, HealthRules, and Silences, on one hub.
 pub const DEFINITIONS_PER_KIND: usize = 1_000;
 /// A message in a verdict, in characters.
 pub const MESSAGE_CHARS: usize = 1_000;

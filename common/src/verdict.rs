@@ -1,6 +1,9 @@
 //! What Vitals says of an addon on a cluster, and of each resource in it.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -8,6 +11,8 @@ use utoipa::ToSchema;
 
 use crate::text;
 
+/// The reason of every addon on a cluster that is lost.
+pub const CLUSTER_UNREACHABLE: &str = "ClusterUnreachable";
 /// The reason of every workload on a cluster whose controller manager has stopped.
 pub const CONTROLLERS_STOPPED: &str = "ControllersStopped";
 
@@ -109,6 +114,18 @@ pub struct ResourceVerdict {
     pub feedback: Feedback,
 }
 
+/// Why a verdict that is not Healthy raises no alert.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Muting {
+    /// The failing addons at the root of its dependencies on the cluster.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blocked_by: Vec<String>,
+    /// The Silences that hold for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub silenced_by: Vec<String>,
+}
+
 /// What held before the cluster was lost.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct LastKnown {
@@ -136,6 +153,8 @@ pub struct Verdict {
     pub stale: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_known: Option<LastKnown>,
+    #[serde(flatten)]
+    pub muting: Muting,
     pub conditions: Vec<Condition>,
     /// One for each reason, of those that its resources have or that concern the whole addon.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -152,6 +171,38 @@ impl Health {
         Self::Suspended,
         Self::Healthy,
     ];
+
+    /// Whether it is known to be broken.
+    pub fn is_failing(self) -> bool {
+        matches!(self, Self::Degraded | Self::Missing)
+    }
+}
+
+impl Muting {
+    pub const NONE: &Self = &Self {
+        blocked_by: Vec::new(),
+        silenced_by: Vec::new(),
+    };
+
+    pub fn is_blocked(&self) -> bool {
+        !self.blocked_by.is_empty()
+    }
+
+    pub fn is_silenced(&self) -> bool {
+        !self.silenced_by.is_empty()
+    }
+
+    /// Every name that any of `all` has, sorted.
+    pub fn union<'a>(all: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let names = |list: fn(&Self) -> &Vec<String>| {
+            let distinct: BTreeSet<_> = all.clone().flat_map(list).collect();
+            distinct.into_iter().cloned().collect()
+        };
+        Self {
+            blocked_by: names(|muting| &muting.blocked_by),
+            silenced_by: names(|muting| &muting.silenced_by),
+        }
+    }
 }
 
 impl FailingPod {

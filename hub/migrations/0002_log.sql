@@ -36,3 +36,37 @@ CREATE TABLE alert_clusters (
     body TEXT NOT NULL,
     PRIMARY KEY (topic, part)
 );
+
+-- Times in which a cluster was stale or lost. A row is written when it is heard again.
+CREATE TABLE unheard (
+    id BIGINT NOT NULL PRIMARY KEY,
+    cluster TEXT NOT NULL,
+    began_at BIGINT NOT NULL,
+    ended_at BIGINT NOT NULL
+);
+CREATE INDEX unheard_by_end ON unheard (ended_at);
+
+-- Every notice that was raised, whether or not any receiver takes it.
+CREATE TABLE notices (
+    id BIGINT NOT NULL PRIMARY KEY,
+    raised_at BIGINT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX notices_by_time ON notices (raised_at);
+
+-- The receivers that the leader last had, so that a new one can be told of what fires already.
+CREATE TABLE receivers (
+    receiver TEXT NOT NULL PRIMARY KEY
+);
+
+-- Incidents of the fleet. An open one has the largest `ended_at`, and its packed `members`.
+-- `addons` and `clusters` list names, each between spaces.
+CREATE TABLE incidents (
+    id BIGINT NOT NULL PRIMARY KEY,
+    ended_at BIGINT NOT NULL,
+    addons TEXT NOT NULL,
+    clusters TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    members TEXT NOT NULL
+);
+CREATE INDEX incidents_by_end ON incidents (ended_at);

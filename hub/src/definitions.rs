@@ -30,7 +30,10 @@ impl Definitions {
         (actor, source): (&str, Source),
         options: ApplyOptions,
     ) -> Result<Vec<Applied>, ChangeError> {
-        let applied = self.store.apply(definitions, source, options).await?;
+        let applied = self
+            .store
+            .apply(definitions, (actor, source), options)
+            .await?;
         if !options.dry_run {
             self.announce(actor, &applied).await;
         }

@@ -30,7 +30,7 @@ mod writer;
 use std::io::BufRead;
 
 pub use crate::{
-    alerts::AlertConfig,
+    alerts::{AlertConfig, Destination, ReceiverConfig},
     config::Config,
     kubernetes::custom_resource_definitions,
     run::{Crashed, Hub},

@@ -101,17 +101,21 @@ impl Parts {
         self.start("pruning", |hub| async move {
             upkeep::prune(&hub.store, retention, rows).await
         });
+        self.start("gathering incidents", |hub| async move {
+            upkeep::gather_incidents(&hub.store, &hub.mirror, &hub.writer).await
+        });
+        self.start("forgetting old silences", |hub| async move {
+            upkeep::forget_silences(&hub.definitions).await
+        });
         self.start("following custom resources", |hub| async move {
             kubernetes::follow(&hub.kubernetes, &hub.definitions).await
         });
-        let config = config.alerts.clone();
         self.start("alerting", |hub| async move {
             let services = alerts::Services {
                 store: &hub.store,
                 mirror: &hub.mirror,
                 writer: &hub.writer,
                 receivers: &hub.receivers,
-                config: &config,
             };
             alerts::run(&services).await
         });

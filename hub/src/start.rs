@@ -101,6 +101,7 @@ impl Hub {
             trust: Arc::new(trust),
             kubernetes,
             receivers: Arc::new(Receivers::new(&config.alerts)?),
+            firing: Default::default(),
             counters,
             advertised,
             data_dir: config.data_dir.clone(),

@@ -58,6 +58,17 @@ impl HubBuilder {
         self
     }
 
+    /// Runs it with a clock that is off, such as by `+0.1` seconds.
+    pub async fn clock(self, offset: &str) -> Result<Self> {
+        let mut ask = Command::new(crate::tool("faketime")?);
+        ask.args(["-m", "now", "printenv", "LD_PRELOAD"]);
+        let library = crate::run(ask).await?.success()?;
+        let hub = self
+            .env("LD_PRELOAD", library.trim())
+            .env("FAKETIME", offset);
+        Ok(hub.env("FAKETIME_DONT_FAKE_MONOTONIC", "1"))
+    }
+
     pub fn grace(self, grace: &str) -> Self {
         self.args(&["--grace", grace])
     }

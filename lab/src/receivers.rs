@@ -5,10 +5,11 @@ use std::{
     path::Path,
     process::Command,
     sync::{Arc, Mutex},
+    time::Instant,
 };
 
 use anyhow::{Context, Result};
-use axum::{Json, Router, extract::State, http::StatusCode, routing::post};
+use axum::{Json, Router, extract::State, http::StatusCode, response::IntoResponse, routing::post};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
@@ -30,7 +31,16 @@ pub struct Webhook {
 
 struct Inbox {
     answer: StatusCode,
-    alerts: Vec<Value>,
+    retry_after: Option<u64>,
+    requests: Vec<Received>,
+}
+
+/// A request to a [`Webhook`].
+#[derive(Clone, Debug)]
+pub struct Received {
+    pub at: Instant,
+    pub body: Value,
+    pub accepted: bool,
 }
 
 impl Alertmanager {
@@ -94,18 +104,19 @@ impl Webhook {
         async fn take(
             State(inbox): State<Arc<Mutex<Inbox>>>,
             Json(body): Json<Value>,
-        ) -> StatusCode {
+        ) -> impl IntoResponse {
             let mut inbox = inbox.lock().unwrap();
-            if inbox.answer.is_success() {
-                inbox
-                    .alerts
-                    .extend(body["alerts"].as_array().unwrap().iter().cloned());
-            }
-            inbox.answer
+            let pause = inbox.retry_after.take();
+            let status = pause.map_or(inbox.answer, |_| StatusCode::TOO_MANY_REQUESTS);
+            let (at, accepted) = (Instant::now(), status.is_success());
+            inbox.requests.push(Received { at, body, accepted });
+            let header = pause.map(|seconds| [("retry-after", seconds.to_string())]);
+            (status, header, if accepted { "ok" } else { "no_service" })
         }
         let inbox = Arc::new(Mutex::new(Inbox {
             answer,
-            alerts: Vec::new(),
+            retry_after: None,
+            requests: Vec::new(),
         }));
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}/secret", listener.local_addr()?);
@@ -126,6 +137,27 @@ impl Webhook {
 
     /// Every alert that it has accepted, in order.
     pub fn taken(&self) -> Vec<Value> {
-        self.inbox.lock().unwrap().alerts.clone()
+        let bodies = self.bodies().into_iter();
+        bodies
+            .flat_map(|body| body["alerts"].as_array().unwrap().clone())
+            .collect()
+    }
+
+    /// The body of each request that it has accepted, as Slack or PagerDuty would.
+    pub fn bodies(&self) -> Vec<Value> {
+        let accepted = self
+            .requests()
+            .into_iter()
+            .filter(|request| request.accepted);
+        accepted.map(|request| request.body).collect()
+    }
+
+    pub fn requests(&self) -> Vec<Received> {
+        self.inbox.lock().unwrap().requests.clone()
+    }
+
+    /// Answers the next request with 429, and asks for this pause.
+    pub fn throttle(&self, seconds: u64) {
+        self.inbox.lock().unwrap().retry_after = Some(seconds);
     }
 }

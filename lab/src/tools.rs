@@ -35,6 +35,7 @@ fn package_of(name: &str) -> Option<Package> {
         "prometheus-alertmanager" => Package::DebianServer("prometheus-alertmanager"),
         "promtool" => Package::DebianServer("prometheus"),
         "tinyproxy" => Package::Debian("tinyproxy-bin"),
+        "script" => Package::Debian("bsdutils"),
         "faketime" => Package::Debian("faketime"),
         _ => return None,
     })

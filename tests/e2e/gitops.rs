@@ -103,6 +103,16 @@ async fn custom_resources_define_the_fleet_and_show_its_state() -> Result<()> {
     assert_eq!(status["health"], "Degraded");
     assert!(!status.to_string().contains("edge"), "{status}");
 
+    let silence = json!({
+        "apiVersion": "vitals.dev/v1", "kind": "Silence", "metadata": {"name": "upgrade"},
+        "spec": {"addons": ["web"], "until": "2099-01-01T00:00:00Z"},
+    });
+    spoke.apply(&silence.to_string()).await?;
+    hub.await_verdict("web", "edge", |web| web.muting.silenced_by == ["upgrade"])
+        .await?;
+    spoke.kubectl(&["delete", "silence", "upgrade"]).await?;
+    await_gone(&hub, "/api/v1/silences/upgrade").await?;
+
     // A definition has one owner.
     let refusal = hub
         .cli_with_input(&["apply", "-f", "-"], spoke.addon("web"))

@@ -38,6 +38,32 @@ fn printed(watch: &Process) -> (Vec<Value>, Vec<Transition>) {
 }
 
 #[tokio::test]
+async fn a_change_of_cause_is_in_the_history() -> Result<()> {
+    let spoke = Spoke::shared().await?;
+    let hub = vitals().hub().start().await?;
+    let _agent = healthy(&spoke, &hub).await?;
+    for (behaviour, reason) in [
+        (Behaviour::Crash, "CrashLoopBackOff"),
+        (Behaviour::Oom, "OOMKilled"),
+    ] {
+        spoke.steer("web", behaviour);
+        hub.await_verdict("web", "one", |verdict| verdict.reason == reason)
+            .await?;
+    }
+    let incident = history(&hub).await?.incidents.pop().unwrap();
+    let causes = incident
+        .causes
+        .iter()
+        .filter(|cause| cause.health == Health::Degraded);
+    assert_eq!(
+        Vec::from_iter(causes.map(|cause| &cause.reason)),
+        ["CrashLoopBackOff", "OOMKilled"]
+    );
+    assert_eq!(incident.reason, "OOMKilled");
+    Ok(())
+}
+
+#[tokio::test]
 async fn history_has_incidents_and_counts_unobserved_time_apart() -> Result<()> {
     let spoke = Spoke::shared().await?;
     let hub = vitals().hub().grace("8s").start().await?;

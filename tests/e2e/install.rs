@@ -11,7 +11,8 @@ use kube::{Api, api::ListParams};
 use serde_json::{Value, json};
 use vitals_common::{api::ClientConfig, verdict::Health};
 use vitals_lab::{
-    Behaviour, Contained, Output, Postgres, Proxy, Spoke, eventually, run_with_input, scratch,
+    Behaviour, Contained, Output, Postgres, Proxy, Spoke, Webhook, eventually, run_with_input,
+    scratch,
 };
 
 use crate::vitals;
@@ -96,8 +97,10 @@ async fn the_charts_install_and_upgrade_with_roles_that_are_enough() -> Result<(
     let apps = Spoke::private().await?;
     let spoke = restricted(apps.in_namespace("vitals").await?).await?;
     let (claims, balancer) = (scratch("claims")?, Proxy::start(&[])?);
+    let receiver = Webhook::start(reqwest::StatusCode::OK).await?;
     let hub_values = json!({
         "advertise": balancer.address(),
+        "alerts": {"webhookUrls": [receiver.url], "slackUrls": [format!("shop={}", receiver.url)], "groupLost": 5},
         "gitops": {"enabled": true},
         "api": {"kubernetesAuth": true},
     });
@@ -108,6 +111,9 @@ async fn the_charts_install_and_upgrade_with_roles_that_are_enough() -> Result<(
     let hub = spoke.run_pod(&vitals(), &hub_pod, &claims).await?;
     balancer.retarget(&[hub.ports["agents"].address()]);
     let config = connect(&spoke, &hub, "main").await?;
+    assert!(!json!(hub_pod).to_string().contains(&receiver.url));
+    let trials = cli(&config, &["alert", "test"], "").await?.success()?;
+    assert_eq!(trials.matches("delivered").count(), 2, "{trials}");
 
     let token = cli(&config, &["join-token", "edge"], "").await?.success()?;
     spoke

@@ -16,6 +16,7 @@ mod monitoring;
 mod offline;
 mod page;
 mod ready_checks;
+mod terminal;
 mod up;
 mod upgrade;
 mod wait;

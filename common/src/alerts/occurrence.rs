@@ -20,6 +20,13 @@ pub struct Occurrence {
     since: Millis,
     /// Time spent failing before `since`. It adds up, so that what never stops flapping is told.
     failed: Millis,
+    /// Its clock runs on under a silence, and it is neither told nor counted.
+    #[serde(
+        default,
+        rename = "silenced",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub(super) is_silenced: bool,
 }
 
 impl Occurrence {
@@ -28,6 +35,7 @@ impl Occurrence {
             sign: Sign::Failing,
             since: now,
             failed: 0,
+            is_silenced: false,
         }
     }
 
@@ -37,7 +45,10 @@ impl Occurrence {
         if sign == self.sign {
             return;
         }
-        if self.sign == Sign::Failing {
+        if sign == Sign::Over(Resolution::Blocked) {
+            // Once its root is mended, it gets the whole patience to recover.
+            self.failed = 0;
+        } else if self.sign == Sign::Failing {
             self.failed += now - self.since;
         }
         (self.sign, self.since) = (sign, now);

@@ -35,6 +35,9 @@ pub struct AddonStatus {
     pub counts: Counts,
     /// How many of those have a verdict that still stands but is not current.
     pub stale: u32,
+    /// Those, by health.
+    #[serde(default, rename = "staleCounts")]
+    pub stale_counts: Counts,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -61,6 +64,9 @@ pub struct ClusterStatus {
     pub health: Health,
     /// Its addons, by health.
     pub counts: Counts,
+    /// Those of them whose verdict still stands but is not current.
+    #[serde(default)]
+    pub stale_counts: Counts,
     pub agent_version: String,
     pub kubernetes_version: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -2,8 +2,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Counts;
-use crate::verdict::Health;
+use super::{AddonSpread, Counts, Notice};
+use crate::{
+    definition::Severity,
+    verdict::{Health, Muting},
+};
 
 /// An addon's failing clusters, grouped by cause.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -17,10 +20,70 @@ pub struct Explanation {
     pub counts: Counts,
     /// How many of those have a verdict that still stands but is not current.
     pub stale: u32,
+    /// Those, by health.
+    #[serde(default, rename = "staleCounts")]
+    pub stale_counts: Counts,
     /// Worst first, then largest first.
     pub causes: Vec<Cause>,
     /// Each image in use, by name.
     pub versions: Vec<Version>,
+    /// Its alerts that still fire though no cluster has their cause now, as when it flaps.
+    #[serde(
+        default,
+        rename = "lingeringAlerts",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub lingering_alerts: Vec<Notice>,
+}
+
+/// What is wrong in the fleet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FleetExplanation {
+    /// The clusters that were asked about, by their worst health.
+    pub counts: Counts,
+    /// Those of them that have a verdict which still stands but is not current.
+    pub stale_counts: Counts,
+    /// Roots first, then what may follow from them, what does, and what has not settled.
+    pub items: Vec<Problem>,
+    /// Alerts that still fire though no cluster has their cause now, as when an addon flaps.
+    pub lingering_alerts: Vec<Notice>,
+    /// The hub's clock.
+    #[schema(value_type = String, format = DateTime)]
+    pub now: Timestamp,
+}
+
+/// An addon that is not Healthy on some clusters, or something that befalls whole clusters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Problem {
+    /// `null` for clusters that are not heard, or whose controllers have stopped.
+    pub addon: Option<String>,
+    pub owner: Option<String>,
+    pub runbook: Option<String>,
+    pub severity: Severity,
+    /// The worst of its causes.
+    pub health: Health,
+    /// Its clusters.
+    pub count: usize,
+    /// On how many of those it is blocked, and on how many silenced.
+    pub blocked: usize,
+    pub silenced: usize,
+    #[serde(flatten)]
+    pub muting: Muting,
+    #[schema(value_type = String, format = DateTime)]
+    pub since: Timestamp,
+    /// The first 20: its own before those that are blocked, then worst and largest first.
+    pub causes: Vec<Cause>,
+    /// How many more it has.
+    pub more_causes: usize,
+    /// The addons that depend on it, and are not Healthy where it fails.
+    pub blocks: Vec<AddonSpread>,
+    /// Whether it is taken for a root only because `followers` failed soon after it.
+    pub guess: bool,
+    pub followers: Vec<AddonSpread>,
+    /// The addon that failed just before it on most of its clusters. That is a guess at its root.
+    pub follows: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -41,6 +104,12 @@ pub struct Cause {
     pub message: String,
     /// What sets these clusters apart from the healthy ones, where the numbers carry it.
     pub links: Vec<Link>,
+    /// How many of its clusters are stale.
+    #[serde(default)]
+    pub stale: usize,
+    /// What holds its alert back on any of its clusters.
+    #[serde(flatten)]
+    pub muting: Muting,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -70,4 +139,7 @@ pub struct Version {
     pub image: String,
     /// The clusters that have it, by health.
     pub counts: Counts,
+    /// Those whose verdict still stands but is not current.
+    #[serde(default, rename = "staleCounts")]
+    pub stale_counts: Counts,
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::verdict::{Health, LastKnown, Status, Warning};
+use crate::verdict::{Health, LastKnown, Muting, Status, Warning};
 
 /// How many have each health.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -40,18 +40,31 @@ pub struct Fleet {
     pub counts: Counts,
     /// How many of those have a verdict that still stands but is not current.
     pub stale: usize,
+    /// Those, by health.
+    #[serde(default)]
+    pub stale_counts: Counts,
+    /// How many are `awaited`.
+    #[serde(default)]
+    pub awaited: usize,
     /// How many clusters pass every filter.
     pub total: usize,
     /// The part of those that was asked for, worst first.
     pub clusters: Vec<FleetCluster>,
     /// Resume `/api/v1/events` from here to miss nothing.
     pub last_event_id: i64,
+    /// The hub's clock.
+    #[serde(default)]
+    #[schema(value_type = String, format = DateTime)]
+    pub now: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct FleetAddon {
     pub name: String,
     pub counts: Counts,
+    /// Those whose verdict still stands but is not current.
+    #[serde(default, rename = "staleCounts")]
+    pub stale_counts: Counts,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<WarningCount>,
 }
@@ -69,6 +82,9 @@ pub struct FleetCluster {
     pub name: String,
     pub labels: BTreeMap<String, String>,
     pub connection: Connection,
+    /// It is Disconnected only because no hub was there to hear it, and has its grace to return.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaited: bool,
     pub health: Health,
     /// One for each column: `null` where the addon does not apply.
     pub cells: Vec<Option<FleetCell>>,
@@ -82,6 +98,8 @@ pub struct FleetCell {
     pub stale: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warning_reasons: Vec<String>,
+    #[serde(flatten)]
+    pub muting: Muting,
 }
 
 /// An addon's verdict on one cluster, without its resources.
@@ -97,6 +115,8 @@ pub struct VerdictSummary {
     pub stale: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_known: Option<LastKnown>,
+    #[serde(flatten)]
+    pub muting: Muting,
     pub available: Status,
     pub ready: Status,
     pub deployed: Status,

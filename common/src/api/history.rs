@@ -2,9 +2,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::Resolution;
 use crate::verdict::{Health, Status};
 
-/// One change of health or of a condition: a row of history, and an event.
+/// One change of health, of a condition or of a failure's cause: a row of history, and an event.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Transition {
     /// Rises by one with each transition of the fleet, in the order of their commits.
@@ -18,10 +19,21 @@ pub struct Transition {
     /// `null` when the addon no longer applies to the cluster.
     pub health: Option<Health>,
     pub reason: String,
+    /// The image or resource at fault.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub subject: String,
     pub message: String,
     pub available: Status,
     pub ready: Status,
     pub deployed: Status,
+    /// When the incident began that it is a later part of.
+    #[serde(
+        default,
+        rename = "incidentStart",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub incident_start: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -53,7 +65,7 @@ pub struct History {
 pub struct Availability {
     pub available_seconds: f64,
     pub unavailable_seconds: f64,
-    /// Time in which Available was Unknown, or no hub ran.
+    /// Time in which Available was Unknown, the cluster was stale, or no hub ran.
     pub unobserved_seconds: f64,
     /// Available over observed time, from 0 to 1. `null` if none was observed.
     pub share: Option<f64>,
@@ -75,10 +87,28 @@ pub struct Incident {
     /// `null` while it lasts.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub end: Option<Timestamp>,
-    /// The worst that it came to, with its reason and message.
+    /// `recovered`, `suspended` or `removed`, once it has ended.
+    #[serde(default)]
+    pub resolution: Option<Resolution>,
+    /// The worst that it came to, with the last reason and message that it had then.
     pub health: Health,
     pub reason: String,
     pub message: String,
+    /// Its first 20 causes, in the order in which they first came.
+    #[serde(default)]
+    pub causes: Vec<IncidentCause>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct IncidentCause {
+    pub health: Health,
+    pub reason: String,
+    pub subject: String,
+    /// When it first came.
+    #[schema(value_type = String, format = DateTime)]
+    pub start: Timestamp,
+    /// How long it held in all.
+    pub seconds: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

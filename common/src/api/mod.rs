@@ -1,19 +1,25 @@
 //! The JSON of the hub's HTTP API, shared by the hub and its clients.
 
 mod access;
+mod alerts;
 mod definitions;
 mod explanation;
 mod fleet;
 mod gate;
 mod history;
+mod incidents;
+mod silences;
 
 pub use access::*;
+pub use alerts::*;
 pub use definitions::*;
 pub use explanation::*;
 pub use fleet::*;
 pub use gate::*;
 pub use history::*;
+pub use incidents::*;
 use serde::{Deserialize, Serialize};
+pub use silences::*;
 use utoipa::ToSchema;
 
 /// One page of a list.

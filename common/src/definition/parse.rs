@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{API_VERSION, Definition, Fault, Kind, Spec, validate};
 use crate::{
+    dependencies::Dependencies,
     input::{self, Content, InputError},
     limits, text,
 };
@@ -39,7 +40,7 @@ pub fn parse(source_name: &str, text: &str) -> Result<Vec<Definition>, InputErro
         return Err(InputError::of_file(source_name, message));
     }
     let mut places = BTreeMap::new();
-    let mut definitions = Vec::new();
+    let (mut definitions, mut dependents) = (Vec::new(), BTreeMap::new());
     for mut document in input::documents(source_name, text, Content::Definitions)? {
         let definition = read(document.value.take())
             .map_err(|fault| document.error(&fault.field, fault.message))?;
@@ -48,7 +49,21 @@ pub fn parse(source_name: &str, text: &str) -> Result<Vec<Definition>, InputErro
             let message = format!("{} {name} is already defined at {first}", kind.as_str());
             return Err(document.error("metadata.name", message));
         }
+        if matches!(&definition.spec, Spec::Addon(spec) if !spec.depends_on.is_empty()) {
+            dependents.insert(name, document);
+        }
         definitions.push(definition);
+    }
+    let declared = definitions
+        .iter()
+        .filter_map(|definition| match &definition.spec {
+            Spec::Addon(spec) => Some((definition.metadata.name.as_str(), &spec.depends_on[..])),
+            _ => None,
+        });
+    if let Err(cycle) = Dependencies::new(declared).check()
+        && let Some(document) = dependents.get(&cycle.0[0])
+    {
+        return Err(document.error("spec.dependsOn", cycle.to_string()));
     }
     Ok(definitions)
 }
@@ -74,18 +89,23 @@ fn read(mut document: Value) -> Result<Definition, Fault> {
         Kind::Addon => Spec::Addon(typed(&mut document, "spec")?),
         Kind::Cluster => Spec::Cluster(typed(&mut document, "spec")?),
         Kind::HealthRule => Spec::HealthRule(typed(&mut document, "spec")?),
+        Kind::Silence => Spec::Silence(typed(&mut document, "spec")?),
     };
-    lower_groups(&mut spec);
+    lower_names(&mut spec);
     let definition = Definition { metadata, spec };
     validate(&definition)?;
     Ok(definition)
 }
 
-/// Kubernetes has no API group with a capital in it, so `Apps` can only mean `apps`.
-fn lower_groups(spec: &mut Spec) {
+/// No API group or addon has a capital in its name, so `Apps` can only mean `apps`.
+fn lower_names(spec: &mut Spec) {
     match spec {
+        Spec::Silence(silence) => {
+            (silence.addons.iter_mut().flatten()).for_each(|addon| addon.make_ascii_lowercase())
+        }
         Spec::Addon(addon) => (addon.probes.iter_mut())
             .filter_map(|probe| probe.group.as_mut())
+            .chain(&mut addon.depends_on)
             .for_each(|group| group.make_ascii_lowercase()),
         Spec::HealthRule(rule) => rule.group.make_ascii_lowercase(),
         Spec::Cluster(_) => {}

@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, str::FromStr, time::Duration};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Check, HealthRuleSpec};
+use super::{Check, HealthRuleSpec, SilenceSpec};
 use crate::{selector::Selector, text, time::Timing};
 
 pub const API_VERSION: &str = "vitals.dev/v1";
@@ -23,6 +23,7 @@ pub enum Spec {
     Addon(AddonSpec),
     Cluster(ClusterSpec),
     HealthRule(HealthRuleSpec),
+    Silence(SilenceSpec),
 }
 
 #[derive(
@@ -32,6 +33,17 @@ pub enum Kind {
     Addon,
     Cluster,
     HealthRule,
+    Silence,
+}
+
+/// Ordered worst first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    #[default]
+    Critical,
+    Warning,
+    Info,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -58,6 +70,12 @@ pub struct AddonSpec {
     /// Where to read what to do. It travels with every alert.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runbook: Option<String>,
+    /// Addons that it cannot work without. While one of them fails, only that one alerts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<String>,
+    /// Of its failures. The default is critical.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub severity: Option<Severity>,
     /// How long routine churn is excused. The default is 2m.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tolerance: Option<Span>,
@@ -129,6 +147,7 @@ impl Definition {
             Spec::Addon(_) => Kind::Addon,
             Spec::Cluster(_) => Kind::Cluster,
             Spec::HealthRule(_) => Kind::HealthRule,
+            Spec::Silence(_) => Kind::Silence,
         }
     }
 }
@@ -146,13 +165,14 @@ impl Serialize for Definition {
 }
 
 impl Kind {
-    pub const ALL: [Self; 3] = [Self::Addon, Self::Cluster, Self::HealthRule];
+    pub const ALL: [Self; 4] = [Self::Addon, Self::Cluster, Self::HealthRule, Self::Silence];
 
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Addon => "Addon",
             Self::Cluster => "Cluster",
             Self::HealthRule => "HealthRule",
+            Self::Silence => "Silence",
         }
     }
 }
@@ -168,8 +188,9 @@ impl FromStr for Kind {
             "addon" => Ok(Self::Addon),
             "cluster" => Ok(Self::Cluster),
             "healthrule" | "rule" => Ok(Self::HealthRule),
+            "silence" => Ok(Self::Silence),
             _ => Err(format!(
-                "`{}` is not a kind of definition: use Addon, Cluster or HealthRule",
+                "`{}` is not a kind of definition: use Addon, Cluster, HealthRule or Silence",
                 text::plain(word, 100)
             )),
         }
@@ -183,6 +204,7 @@ impl Spec {
             Kind::Addon => serde_json::from_str(json).map(Self::Addon),
             Kind::Cluster => serde_json::from_str(json).map(Self::Cluster),
             Kind::HealthRule => serde_json::from_str(json).map(Self::HealthRule),
+            Kind::Silence => serde_json::from_str(json).map(Self::Silence),
         }
     }
 }
@@ -194,6 +216,29 @@ impl AddonSpec {
             tolerance: self.tolerance.map_or(default.tolerance, |span| span.0),
             deadline: (self.progress_deadline).map_or(default.deadline, |span| span.0),
         }
+    }
+}
+
+impl Severity {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Critical => "critical",
+            Self::Warning => "warning",
+            Self::Info => "info",
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Severity {
+    /// Takes any letter case.
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let word = String::deserialize(deserializer)?;
+        let mut all = [Self::Critical, Self::Warning, Self::Info].into_iter();
+        all.find(|severity| severity.as_str().eq_ignore_ascii_case(&word))
+            .ok_or_else(|| {
+                let word = text::plain(&word, 100);
+                serde::de::Error::custom(format!("`{word}` is not critical, warning or info"))
+            })
     }
 }
 

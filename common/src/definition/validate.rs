@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use super::{AddonSpec, CLUSTER_LABEL, Check, Definition, Probe, Span, Spec, health_rule};
+use super::{AddonSpec, CLUSTER_LABEL, Check, Definition, Probe, Span, Spec, health_rule, silence};
 use crate::{
     checks,
     jsonpath::JsonPath,
@@ -53,6 +53,11 @@ pub fn check_name(name: &str) -> Result<(), String> {
     ))
 }
 
+/// Checks a definition that was not parsed from text.
+pub fn check(definition: &Definition) -> Result<(), String> {
+    validate(definition).map_err(|fault| format!("{}: {}", fault.field, fault.message))
+}
+
 pub(crate) fn validate(definition: &Definition) -> Result<(), Fault> {
     let metadata = &definition.metadata;
     check_name(&metadata.name).map_err(|why| Fault::new("metadata.name", why))?;
@@ -71,25 +76,39 @@ pub(crate) fn validate(definition: &Definition) -> Result<(), Fault> {
         Spec::Addon(spec) => addon(spec),
         Spec::Cluster(spec) => span("grace", spec.grace, 1),
         Spec::HealthRule(spec) => health_rule::validate(spec),
+        Spec::Silence(spec) => silence::validate(spec),
     }
     .map_err(|fault| fault.within("spec"))
 }
 
-fn span(field: &str, span: Option<Span>, least_seconds: u64) -> Result<(), Fault> {
+pub(super) fn span(field: &str, span: Option<Span>, least_seconds: u64) -> Result<(), Fault> {
     let range = Duration::from_secs(least_seconds)..=MAX_SPAN;
     let holds = span.is_none_or(|span| range.contains(&span.0));
     let message = format!("it must be between {least_seconds}s and a year");
     Fault::unless(holds, field, message)
 }
 
-fn label_selector(field: &str, selector: Option<&Selector>) -> Result<(), Fault> {
+pub(super) fn label_selector(field: &str, selector: Option<&Selector>) -> Result<(), Fault> {
     match selector.and_then(Selector::first_fault) {
         Some((inner, why)) => Err(Fault::new(inner, why).within(field)),
         None => Ok(()),
     }
 }
 
+pub(super) fn addon_names(field: &str, names: &[String]) -> Result<(), Fault> {
+    let most = limits::DEFINITIONS_PER_KIND;
+    Fault::unless(
+        names.len() <= most,
+        field,
+        format!("it names at most {most} addons"),
+    )?;
+    (names.iter().enumerate()).try_for_each(|(index, name)| {
+        check_name(name).map_err(|why| Fault::new(format!("{field}[{index}]"), why))
+    })
+}
+
 fn addon(spec: &AddonSpec) -> Result<(), Fault> {
+    addon_names("dependsOn", &spec.depends_on)?;
     label_selector("clusters", spec.clusters.as_ref())?;
     span("tolerance", spec.tolerance, 0)?;
     span("progressDeadline", spec.progress_deadline, 1)?;

@@ -2,11 +2,13 @@
 
 mod attach;
 mod claim;
+mod foundations;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use self::foundations::Foundations;
 pub use self::{
     attach::{Found, merge, survey},
     claim::Claim,
@@ -62,6 +64,7 @@ pub fn addons_with_checks(
     }
 
     let mut taken = members.keys().cloned().collect();
+    let foundations = Foundations::find(&members);
     let mut addons = Vec::new();
     for (name, members) in members {
         let clusters: Names = members.values().flatten().copied().collect();
@@ -73,6 +76,7 @@ pub fn addons_with_checks(
         let mut probes = within_limits(probes, limits::PROBES_PER_ADDON, 2 * quarter);
         let checks = checks_of(&members, checks, &unseen, &clusters).into_iter();
         let mut checks = within_limits(checks, limits::CHECKS_PER_ADDON, quarter);
+        let depends_on = foundations.under(&name, &members);
         for index in 0..probes.len().max(checks.len()) {
             let name = match index {
                 0 => name.clone(),
@@ -85,6 +89,7 @@ pub fn addons_with_checks(
                 },
                 spec: Spec::Addon(AddonSpec {
                     clusters: only(&clusters, &everywhere),
+                    depends_on: depends_on.clone(),
                     probes: probes.next().unwrap_or_default(),
                     checks: checks.next().unwrap_or_default(),
                     ..AddonSpec::default()

@@ -3,11 +3,12 @@
 use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
-use super::{EVIDENCE_MISSING, Judged, name, read, schedule::Schedule, transient};
+use super::{EVIDENCE_MISSING, Judged, name, read, transient};
 use crate::{
     Millis,
     judgement::Judgement,
     moment::Moment,
+    schedule::Schedule,
     timestamp,
     verdict::{Feedback, Health},
 };

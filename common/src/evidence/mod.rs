@@ -4,7 +4,6 @@
 
 pub mod certificate;
 pub(crate) mod cron_job;
-mod schedule;
 pub(crate) mod serving;
 pub(crate) mod workloads;
 

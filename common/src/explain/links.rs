@@ -133,6 +133,26 @@ impl<'a> Census<'a> {
     }
 }
 
+/// Labels that all of `group` have and no healthy cluster has. A small fleet has too few
+/// clusters to rule chance out, and where a region is dark its name is still what one needs.
+pub fn exclusive_labels(group: &[&Sample], all: &[Sample]) -> Vec<Link> {
+    let healthy = || all.iter().filter(|sample| sample.health == Health::Healthy);
+    if group.len() < MIN_GROUP || healthy().next().is_none() {
+        return Vec::new();
+    }
+    let exclusive = group[0].labels.iter().filter(|(key, value)| {
+        let has_it = |sample: &Sample| sample.labels.get(*key) == Some(value);
+        group.iter().all(|sample| has_it(sample)) && !healthy().any(has_it)
+    });
+    let link = |(key, value)| Link {
+        kind: LinkKind::Label,
+        value: format!("{key}={value}"),
+        failing: group.len(),
+        healthy: 0,
+    };
+    exclusive.take(LINKS_LISTED).map(link).collect()
+}
+
 impl Trait<'_> {
     fn is_image(&self, image: &str) -> bool {
         self.kind == LinkKind::Image && Reference::new(self.value).is_met_by(&Reference::new(image))

@@ -1,6 +1,8 @@
 //! Groups an addon's failing clusters by cause, and finds what sets each group apart.
 
+mod fleet;
 mod links;
+mod order;
 mod significance;
 #[cfg(test)]
 mod tests;
@@ -10,6 +12,7 @@ use std::{
     collections::{BTreeMap, HashMap},
 };
 
+pub use self::fleet::{Column, Condition, Site, problems};
 use self::links::Census;
 use crate::{
     Millis,
@@ -18,10 +21,9 @@ use crate::{
     limits,
     selector::Labels,
     text, timestamp,
-    verdict::Health,
+    verdict::{Health, Muting},
 };
 
-const CLUSTERS_NAMED: usize = 20;
 const VERSIONS_LISTED: usize = 500;
 
 /// An addon on one cluster.
@@ -38,55 +40,88 @@ pub struct Sample<'a> {
     pub since: Millis,
     pub stale: bool,
     pub images: &'a [String],
+    pub muting: &'a Muting,
 }
 
 pub fn explain(addon: &str, spec: &AddonSpec, samples: &[Sample<'_>]) -> Explanation {
-    let mut groups: BTreeMap<_, Vec<&Sample>> = BTreeMap::new();
-    for sample in samples
-        .iter()
-        .filter(|sample| sample.health != Health::Healthy)
-    {
-        let cause = (sample.health, sample.reason, sample.subject);
-        groups.entry(cause).or_default().push(sample);
-    }
-    let census = Census::new(samples, groups.values().map(Vec::len));
-    let mut causes: Vec<_> = groups
-        .into_values()
-        .filter_map(|group| cause(group, &census))
-        .collect();
-    causes.sort_by_key(|cause| (cause.health, Reverse(cause.count)));
+    let stale = samples.iter().filter(|sample| sample.stale);
+    let stale_counts: Counts = stale.map(|sample| sample.health).collect();
     Explanation {
         addon: addon.to_owned(),
         owner: spec.owner.clone(),
         runbook: spec.runbook.clone(),
         counts: samples.iter().map(|sample| sample.health).collect(),
-        stale: samples.iter().map(|sample| u32::from(sample.stale)).sum(),
-        causes,
+        stale: stale_counts.total(),
+        stale_counts,
+        causes: causes(samples, usize::MAX).0,
         versions: versions(samples),
+        lingering_alerts: Vec::new(),
     }
 }
 
-fn cause(mut group: Vec<&Sample>, census: &Census) -> Option<Cause> {
+/// What sets apart those of `clusters` that are not Healthy, which share one fate.
+pub(crate) fn common_ground(clusters: &[Sample<'_>]) -> Vec<Link> {
+    let group: Vec<_> = clusters
+        .iter()
+        .filter(|one| one.health != Health::Healthy)
+        .collect();
+    let links = Census::new(clusters, [group.len()].into_iter()).links(&group, "");
+    match links.is_empty() {
+        true => links::exclusive_labels(&group, clusters),
+        false => links,
+    }
+}
+
+/// The first `most` causes, and how many more there are. What is blocked comes last.
+fn causes(samples: &[Sample<'_>], most: usize) -> (Vec<Cause>, usize) {
+    let mut groups: BTreeMap<_, Vec<&Sample>> = BTreeMap::new();
+    for sample in samples.iter().filter(|one| one.health != Health::Healthy) {
+        let cause = (sample.health, sample.reason, sample.subject);
+        groups.entry(cause).or_default().push(sample);
+    }
+    let census = Census::new(samples, groups.values().map(Vec::len));
+    let mut groups: Vec<_> = groups.into_iter().collect();
+    groups.sort_by_cached_key(|((health, ..), group)| {
+        let is_blocked = group.iter().all(|sample| sample.muting.is_blocked());
+        (is_blocked, *health, Reverse(group.len()))
+    });
+    let more = groups.len().saturating_sub(most);
+    let described = groups.into_iter().take(most).filter_map(|(_, group)| {
+        cause(
+            group,
+            |group, subject| census.links(group, subject),
+            census.healthy(),
+        )
+    });
+    (described.collect(), more)
+}
+
+fn cause<'a>(
+    mut group: Vec<&Sample<'a>>,
+    find_links: impl Fn(&[&Sample<'a>], &str) -> Vec<Link>,
+    healthy: usize,
+) -> Option<Cause> {
     group.sort_unstable_by_key(|sample| sample.cluster);
     let first = group.first()?;
-    let links = census.links(&group, first.subject);
-    let named = group.iter().take(CLUSTERS_NAMED);
+    let links = find_links(&group, first.subject);
+    let named = group.iter().take(limits::CLUSTERS_NAMED);
     Some(Cause {
         health: first.health,
         reason: first.reason.to_owned(),
         subject: first.subject.to_owned(),
-        summary: summary(first, group.len(), &links, census.healthy()),
+        summary: summary(first, group.len(), &links, healthy),
         count: group.len(),
         clusters: named.map(|sample| sample.cluster.to_owned()).collect(),
         since: timestamp(group.iter().map(|sample| sample.since).min()?),
         message: first.message.to_owned(),
         links,
+        stale: group.iter().filter(|sample| sample.stale).count(),
+        muting: Muting::union(group.iter().map(|sample| sample.muting)),
     })
 }
 
 fn summary(first: &Sample, count: usize, links: &[Link], healthy: usize) -> String {
-    let plural = if count == 1 { "" } else { "s" };
-    let mut line = format!("{count} cluster{plural}: {}", first.reason);
+    let mut line = format!("{}: {}", text::counted(count, "cluster"), first.reason);
     if !first.subject.is_empty() {
         line += &format!(" of {}", first.subject);
     }
@@ -116,19 +151,24 @@ pub fn predicate(link: &Link) -> String {
 
 /// The images most in use, by name.
 fn versions(samples: &[Sample]) -> Vec<Version> {
-    let mut counts: HashMap<&str, Counts> = HashMap::new();
+    let mut counts: HashMap<&str, (Counts, Counts)> = HashMap::new();
     for sample in samples {
         for image in distinct_images(sample) {
-            counts.entry(image).or_default().add(sample.health);
+            let (all, stale) = counts.entry(image).or_default();
+            all.add(sample.health);
+            if sample.stale {
+                stale.add(sample.health);
+            }
         }
     }
     let mut counts: Vec<_> = counts.into_iter().collect();
-    counts.sort_unstable_by_key(|&(image, counts)| (Reverse(counts.total()), image));
+    counts.sort_unstable_by_key(|&(image, (counts, _))| (Reverse(counts.total()), image));
     counts.truncate(VERSIONS_LISTED);
     counts.sort_unstable_by_key(|&(image, _)| image);
-    let version = |(image, counts): (&str, _)| Version {
+    let version = |(image, (counts, stale_counts)): (&str, _)| Version {
         image: image.to_owned(),
         counts,
+        stale_counts,
     };
     counts.into_iter().map(version).collect()
 }

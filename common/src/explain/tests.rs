@@ -46,6 +46,7 @@ fn explained(fleet: &[Cluster]) -> Explanation {
         since: 1_000_000 - cluster.name[1..].parse::<Millis>().unwrap(),
         stale: false,
         images: &cluster.images,
+        muting: Muting::NONE,
     });
     explain("api", &AddonSpec::default(), &samples.collect::<Vec<_>>())
 }

@@ -1,13 +1,28 @@
-use std::ops::Range;
+use std::{collections::HashMap, ops::Range};
 
 use crate::Millis;
 
-/// Times in which no hub ran: sorted, and with no overlap.
-pub struct Gaps(Vec<Range<Millis>>);
+/// Times in which nothing was observed.
+#[derive(Clone, Debug, Default)]
+pub struct Unobserved {
+    /// No hub ran.
+    pub everywhere: Vec<(Millis, Millis)>,
+    /// A cluster was stale or lost, by its name.
+    pub by_cluster: HashMap<String, Vec<(Millis, Millis)>>,
+}
+
+impl Unobserved {
+    pub(super) fn of(&self, cluster: &str) -> Gaps {
+        let own = self.by_cluster.get(cluster).map_or(&[][..], Vec::as_slice);
+        Gaps::new([&self.everywhere, own].concat())
+    }
+}
+
+/// Those of one cluster: sorted, and with no overlap.
+pub(super) struct Gaps(Vec<Range<Millis>>);
 
 impl Gaps {
-    pub fn new(gaps: &[(Millis, Millis)]) -> Self {
-        let mut sorted = gaps.to_vec();
+    fn new(mut sorted: Vec<(Millis, Millis)>) -> Self {
         sorted.sort_unstable();
         let mut merged: Vec<Range<Millis>> = Vec::new();
         for (start, end) in sorted.into_iter().filter(|(start, end)| start < end) {

@@ -8,28 +8,71 @@ mod tests;
 use std::{collections::BTreeMap, ops::Range};
 
 use self::gaps::Gaps;
+pub use self::{gaps::Unobserved, incidents::Phase};
 use crate::{
     Millis,
-    api::{Availability, ClusterAvailability, Counts, History, Slice, Transition},
+    api::{AddonHistory, Availability, ClusterAvailability, Counts, History, Slice, Transition},
     timestamp,
     verdict::{Health, Status},
 };
 
 const SLICES: usize = 60;
 
-/// `transitions` are in the order of their ids, and include each cluster's last before `from`.
-/// `gaps` are times in which no hub ran. Time before a cluster's first verdict, or after the addon
-/// ceased to apply to it, is not counted.
+/// As [`of_addon`], where nothing went unobserved but the `gaps` in which no hub ran.
 pub fn summarise(
     addon: &str,
-    mut transitions: Vec<Transition>,
+    transitions: Vec<Transition>,
     gaps: &[(Millis, Millis)],
     from: Millis,
     to: Millis,
     limit: usize,
 ) -> History {
+    let unobserved = Unobserved {
+        everywhere: gaps.to_vec(),
+        ..Unobserved::default()
+    };
+    of_addon(addon, transitions, &unobserved, from..to, limit)
+}
+
+/// Each addon among the `transitions` of one cluster, least available first.
+pub fn of_cluster(
+    transitions: &[Transition],
+    unobserved: &Unobserved,
+    range: Range<Millis>,
+    limit: usize,
+) -> Vec<AddonHistory> {
+    let mut by_addon: BTreeMap<&str, Vec<Transition>> = BTreeMap::new();
+    for transition in transitions {
+        (by_addon.entry(&transition.addon).or_default()).push(transition.clone());
+    }
+    let histories = (by_addon.into_iter())
+        .map(|(addon, own)| of_addon(addon, own, unobserved, range.clone(), limit))
+        .filter(|history| !history.clusters.is_empty());
+    let mut addons: Vec<_> = histories
+        .map(|history| AddonHistory {
+            addon: history.addon,
+            availability: history.availability,
+            incidents: history.incidents,
+        })
+        .collect();
+    addons.sort_by(|a, b| rank(a.availability).total_cmp(&rank(b.availability)));
+    addons
+}
+
+/// `transitions` are in the order of their ids. They include each cluster's last before the
+/// range, with the rest of any incident that it is part of. Time before a cluster's first verdict,
+/// or after the addon ceased to apply to it, is not counted.
+pub fn of_addon(
+    addon: &str,
+    mut transitions: Vec<Transition>,
+    unobserved: &Unobserved,
+    Range {
+        start: from,
+        end: to,
+    }: Range<Millis>,
+    limit: usize,
+) -> History {
     let window = from.min(to)..to;
-    let gaps = Gaps::new(gaps);
     transitions.retain(|transition| transition.at.as_millisecond() <= to);
     let mut by_cluster: BTreeMap<&str, Vec<&Transition>> = BTreeMap::new();
     for transition in &transitions {
@@ -43,7 +86,7 @@ pub fn summarise(
     let mut overall = Tally::default();
     let (mut clusters, mut incidents) = (Vec::new(), Vec::new());
     for (cluster, transitions) in by_cluster {
-        let states = states(&transitions, &window);
+        let (states, gaps) = (states(&transitions, &window), unobserved.of(cluster));
         let mut tally = Tally::default();
         for state in &states {
             tally.add(state, &gaps);
@@ -56,12 +99,10 @@ pub fn summarise(
                 availability: tally.availability(),
             });
         }
-        incidents.extend(incidents::of_cluster(&transitions));
+        incidents.extend(incidents::of_cluster(&transitions, to));
     }
 
-    // A cluster that was never observed comes first: nothing says that it was available.
-    let share = |cluster: &ClusterAvailability| cluster.availability.share.unwrap_or(-1.0);
-    clusters.sort_by(|a, b| share(a).total_cmp(&share(b)));
+    clusters.sort_by(|a, b| rank(a.availability).total_cmp(&rank(b.availability)));
     incidents.retain(|incident| incident.end.is_none_or(|end| end.as_millisecond() >= from));
     incidents.sort_by_key(|incident| incident.start);
     transitions.retain(|transition| transition.at.as_millisecond() >= from);
@@ -80,6 +121,11 @@ pub fn summarise(
         cut: false,
         timeline: timeline.slices(),
     }
+}
+
+/// What was never observed comes first: nothing says that it was available.
+fn rank(availability: Availability) -> f64 {
+    availability.share.unwrap_or(-1.0)
 }
 
 /// What held on a cluster from one transition to the next.
@@ -117,13 +163,13 @@ struct Tally {
 
 impl Tally {
     fn add(&mut self, state: &State, gaps: &Gaps) {
-        let without_hub = gaps.overlap(&state.during);
-        self.unobserved += without_hub;
+        let unheard = gaps.overlap(&state.during);
+        self.unobserved += unheard;
         *match state.available {
             Status::True => &mut self.available,
             Status::False => &mut self.unavailable,
             Status::Unknown => &mut self.unobserved,
-        } += state.during.end - state.during.start - without_hub;
+        } += state.during.end - state.during.start - unheard;
     }
 
     fn availability(&self) -> Availability {
@@ -161,9 +207,9 @@ impl Timeline {
             let slices = self.edges.windows(2).zip(&mut worst).skip(first);
             for (edges, worst) in slices.take_while(|(edges, _)| edges[0] < state.during.end) {
                 let part = edges[0].max(state.during.start)..edges[1].min(state.during.end);
-                let without_hub = gaps.overlap(&part);
-                let seen = (without_hub < part.end - part.start).then_some(state.health);
-                let unseen = (without_hub > 0).then_some(Health::Unknown);
+                let unheard = gaps.overlap(&part);
+                let seen = (unheard < part.end - part.start).then_some(state.health);
+                let unseen = (unheard > 0).then_some(Health::Unknown);
                 *worst = [*worst, seen, unseen].into_iter().flatten().min();
             }
         }

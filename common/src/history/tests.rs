@@ -20,7 +20,9 @@ fn history(steps: &[(i64, &str, Step)], gaps: &[(i64, i64)], limit: usize) -> Hi
             from: None,
             health,
             reason: format!("At{second}"),
+            subject: String::new(),
             message: String::new(),
+            incident_start: None,
             available,
             ready: available,
             deployed: available,
@@ -123,6 +125,38 @@ fn an_incident_keeps_its_worst_and_outlasts_a_lost_cluster() {
             ("a", 140, Some(150), "At140")
         ]
     );
+}
+
+#[test]
+fn an_incident_has_each_cause_with_its_time_and_says_how_it_ended() {
+    let steps = [(110, "a", DOWN), (112, "a", DOWN), (148, "a", REMOVED)];
+    let [incident] = history(&steps, &[], 10).incidents.try_into().unwrap();
+    let causes = incident.causes.iter().map(|c| (&*c.reason, c.seconds));
+    assert_eq!(Vec::from_iter(causes), [("At110", 2.0), ("At112", 36.0)]);
+    assert_eq!(incident.reason, "At112");
+    assert_eq!(incident.resolution, Some(crate::api::Resolution::Removed));
+}
+
+#[test]
+fn an_incident_whose_first_rows_are_gone_keeps_its_start() {
+    for step in [DOWN, LOST] {
+        let mut rows = history(&[(110, "a", step)], &[], 10).transitions;
+        rows[0].incident_start = Some(timestamp(7_000));
+        let found = summarise("api", rows, &[], 120_000, 160_000, 10).incidents;
+        assert_eq!((found[0].start.as_second(), found[0].end), (7, None));
+    }
+}
+
+#[test]
+fn time_in_which_one_cluster_was_stale_is_unobserved_there_alone() {
+    let rows = history(&[(100, "shop", UP), (100, "office", UP)], &[], 10).transitions;
+    let unobserved = Unobserved {
+        everywhere: vec![(100_000, 115_000)],
+        by_cluster: [("shop".into(), vec![(110_000, 150_000)])].into(),
+    };
+    let found = of_addon("api", rows, &unobserved, 100_000..160_000, 10).clusters;
+    let found: Vec<_> = found.iter().map(|c| seconds(c.availability)).collect();
+    assert_eq!(found, [[45.0, 0.0, 15.0], [10.0, 0.0, 50.0]]);
 }
 
 #[test]

@@ -43,8 +43,18 @@ gitops:
 caSecrets: []
 
 alerts:
+  # These four are kept in a Secret. An entry of the form OWNER=VALUE gets that owner's alerts alone.
   alertmanagerUrls: []
   webhookUrls: []
+  slackUrls: []
+  pagerdutyKeys: []
+  # A Secret of your own, with any of the keys VITALS_ALERTMANAGER_URL, VITALS_WEBHOOK_URL,
+  # VITALS_SLACK_URL and VITALS_PAGERDUTY_KEY. Spaces part several entries.
+  existingSecret: ""
+  # Labels of clusters. There is one alert for each of their values.
+  by: []
+  # So many clusters that are lost together are one alert. With 0, only for Slack and PagerDuty.
+  groupLost: 0
 
 # These two need the Prometheus Operator.
 serviceMonitor:

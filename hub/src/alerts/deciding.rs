@@ -8,19 +8,15 @@ use std::{
 
 use tokio::{sync::watch, task::spawn_blocking, time::sleep};
 use vitals_common::{
-    alerts::{ClusterSight, Ledger, Review, Survey, Trouble, review},
-    api::Connection,
-    staleness::{Link, millis},
-    verdict::Health,
+    alerts::{Ledger, Notice, Review, review},
+    staleness::millis,
 };
 
-use super::Services;
-use crate::{
-    mirror::{ClusterNow, Fleet},
-    store::{
-        Durability, StoreError,
-        alerts::{ALERTING, AlertChanges},
-    },
+use super::{Receivers, Services, survey::survey};
+use crate::store::{
+    Durability, StoreError,
+    alerts::{ALERTING, AlertChanges},
+    notices::Addressed,
 };
 
 /// A review of a large outage is slow, and must leave most of the time to verdicts.
@@ -39,7 +35,7 @@ struct Known {
 type Inputs = (i64, i64, BTreeSet<i64>);
 
 pub(super) async fn run(hub: &Services<'_>, rounds: &watch::Sender<i64>) {
-    let every = (hub.config.after / 10).clamp(Duration::from_millis(200), LONGEST_PAUSE);
+    let every = (hub.receivers.config.after / 10).clamp(Duration::from_millis(200), LONGEST_PAUSE);
     let (mut known, mut failing) = (None, false);
     loop {
         let (began, lease) = (Instant::now(), hub.writer.lease().id);
@@ -68,7 +64,8 @@ async fn round(
         return Ok(false);
     }
     hub.mirror.sync().await?;
-    let (fleet, after) = (hub.mirror.read(), millis(hub.config.after));
+    let (fleet, config) = (hub.mirror.read(), &hub.receivers.config);
+    let (after, now) = (millis(config.after), fleet.moment.now);
     let reviewed = (
         fleet.log_seq,
         fleet.definitions_seq,
@@ -80,11 +77,16 @@ async fn round(
             return Ok(true);
         }
         Some(known) => known.ledger,
-        None => hub.store.read().await?.alert_ledger().await?,
+        None => {
+            let ledger = hub.store.read().await?.alert_ledger().await?;
+            tell_new_receivers(hub, &ledger).await?;
+            ledger
+        }
     };
+    let (split_by, group_lost) = (config.split_by.clone(), hub.receivers.group_lost());
     // In a fleet-wide outage this takes long enough to hold up the API.
     let reviewing = spawn_blocking(move || {
-        let next = review(&ledger, &survey(&fleet), after, fleet.moment.now);
+        let next = review(&ledger, &survey(&fleet, &split_by, group_lost), after, now);
         AlertChanges::between(&ledger, &next.ledger).map(|changes| (next, changes))
     });
     let (
@@ -118,17 +120,8 @@ async fn round(
         return Ok(false);
     }
     tx.save_alerts(changes).await?;
-    let receivers: Vec<_> = hub
-        .receivers
-        .all
-        .iter()
-        .map(|receiver| receiver.key.as_str())
-        .collect();
-    let dropped = if notices.is_empty() {
-        0
-    } else {
-        tx.post_notices(&notices, &receivers).await?
-    };
+    let addressed = notices.iter().map(|notice| address(hub.receivers, notice));
+    let dropped = tx.post_notices(&Vec::from_iter(addressed), now).await?;
     let version = tx.seq;
     tx.commit().await?;
     *known = Some(Known {
@@ -137,7 +130,7 @@ async fn round(
         reviewed,
     });
 
-    for notice in notices {
+    for notice in notices.iter().filter(|notice| hub.receivers.lists(notice)) {
         tracing::info!(status = ?notice.status, summary = notice.summary, "alert");
     }
     if dropped > 0 {
@@ -150,47 +143,36 @@ async fn round(
     Ok(true)
 }
 
-fn survey(fleet: &Fleet) -> Survey<'_> {
-    let clusters = fleet
-        .clusters()
-        .map(|cluster| (cluster.record.name.as_str(), sight(fleet, cluster)));
-    Survey {
-        watched_since: fleet.moment.head.resumed_at,
-        addons: fleet
-            .catalog
-            .addons
-            .iter()
-            .map(|addon| (&*addon.name, &addon.spec))
-            .collect(),
-        clusters: clusters.collect(),
+/// A receiver that has just been added would not hear of what fires already until its end.
+async fn tell_new_receivers(hub: &Services<'_>, ledger: &Ledger) -> Result<(), StoreError> {
+    let mut tx = hub.store.write(Durability::Soft).await?;
+    let (before, keys) = (tx.receivers().await?, hub.receivers.keys());
+    if before.as_ref() == Some(&keys) {
+        return Ok(());
     }
+    tx.set_receivers(&keys).await?;
+    // With no record, they are taken to be those of the release before.
+    let before = before.unwrap_or(keys);
+    let firing = ledger.values().filter_map(|alert| alert.firing.as_ref());
+    let repeats = firing.filter_map(|notice| {
+        let mut repeat = address(hub.receivers, notice);
+        repeat.receivers.retain(|key| !before.contains(*key));
+        repeat.is_new = false;
+        (!repeat.receivers.is_empty()).then_some(repeat)
+    });
+    let now = tx.now;
+    tx.post_notices(&Vec::from_iter(repeats), now).await?;
+    tx.commit().await.map(drop)
 }
 
-fn sight<'a>(fleet: &'a Fleet, cluster: ClusterNow<'a>) -> ClusterSight<'a> {
-    let connection = match cluster.connection {
-        // It is recorded as lost only once its grace has run with a hub there to hear it.
-        Connection::Disconnected if cluster.record.link != Link::Lost => Connection::Stale,
-        connection => connection,
-    };
-    let mut controllers_stopped = false;
-    let cells = (cluster.cells())
-        .inspect(|(_, cell)| controllers_stopped |= cell.notes().controllers_stopped)
-        .filter(|_| connection == Connection::Connected);
-    let troubled = cells.filter(|(_, cell)| cell.stale || cell.health != Health::Healthy);
-    let troubles = troubled.map(|(addon, cell)| Trouble {
-        addon: &fleet.catalog.addons[addon].name,
-        health: cell.health,
-        reason: cell.reason,
-        subject: cell.subject,
-        message: cell.judged_message().unwrap_or_default(),
-        stale: cell.stale,
-    });
-    let troubles = troubles.collect();
-    ClusterSight {
-        labels: cluster.labels,
-        connection,
-        message: cluster.message(),
-        controllers_stopped,
-        troubles,
+fn address<'a>(receivers: &'a Receivers, notice: &'a Notice) -> Addressed<'a> {
+    let those = receivers
+        .all
+        .iter()
+        .filter(|one| receivers.is_for(one, notice));
+    Addressed {
+        notice,
+        receivers: those.map(|receiver| receiver.key.as_str()).collect(),
+        is_new: true,
     }
 }

@@ -1,22 +1,21 @@
 //! Brings one receiver its notices, in order and at least once. One that is down holds up no other.
 
-use std::{error::Error, iter::successors, sync::atomic::Ordering::Relaxed, time::Duration};
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use reqwest::StatusCode;
 use tokio::{
     sync::watch,
-    time::{Instant, sleep},
+    time::{Instant, sleep, sleep_until},
 };
 use vitals_common::alerts::Notice;
 
 use super::{
-    Services,
-    payload::{self, Kind},
+    Destination, Services,
     receivers::Receiver,
+    request::{Unanswered, Verdict},
 };
 use crate::store::{Durability, StoreError};
 
-const NOTICES_PER_REQUEST: usize = 100;
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 
@@ -24,10 +23,10 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(30);
 enum DeliveryError {
     #[error(transparent)]
     Store(#[from] StoreError),
-    #[error("{0}")]
-    Unanswered(String),
+    #[error(transparent)]
+    Unanswered(#[from] Unanswered),
     #[error("it answers {0}")]
-    Refused(StatusCode),
+    NotNow(StatusCode),
 }
 
 struct Sender<'a> {
@@ -35,6 +34,8 @@ struct Sender<'a> {
     receiver: &'a Receiver,
     /// The last notice that was delivered, until it is out of the outbox.
     uncleared: Option<i64>,
+    /// The receiver takes no request before this.
+    ready_at: Instant,
     renew_at: Instant,
 }
 
@@ -47,6 +48,7 @@ pub(super) async fn serve(
         hub,
         receiver,
         uncleared: None,
+        ready_at: Instant::now(),
         renew_at: Instant::now(),
     };
     let mut pause = FIRST_RETRY;
@@ -73,68 +75,63 @@ impl Sender<'_> {
                 tx.commit().await?;
                 self.uncleared = None;
             }
-            let waiting = store
-                .read()
-                .await?
-                .outbox(lease, key, NOTICES_PER_REQUEST)
-                .await?;
+            // Before the outbox is read, since another hub may lead by then.
+            sleep_until(self.ready_at).await;
+            let at_once = self.receiver.limits().0;
+            let waiting = store.read().await?.outbox(lease, key, at_once).await?;
             let (numbers, notices): (Vec<_>, Vec<_>) = waiting.into_iter().unzip();
             let Some(&last) = numbers.last() else { break };
             self.send(&notices).await?;
             self.uncleared = Some(last);
         }
-        // Alertmanager forgets its alerts when it restarts, and this keeps their counts current.
-        if self.receiver.kind == Kind::Alertmanager && self.renew_at <= Instant::now() {
-            let firing = store.read().await?.firing_alerts(lease).await?;
-            for notices in firing.chunks(NOTICES_PER_REQUEST) {
-                self.send(notices).await?;
-            }
-            let every = self
-                .hub
-                .config
-                .after
-                .clamp(Duration::from_secs(1), Duration::from_secs(60));
-            self.renew_at = Instant::now() + every;
+        let is_alertmanager = matches!(self.receiver.destination, Destination::Alertmanager(_));
+        if is_alertmanager && self.renew_at <= Instant::now() {
+            self.renew(lease).await?;
         }
         Ok(())
     }
 
-    async fn send(&self, notices: &[Notice]) -> Result<(), DeliveryError> {
-        let Self { hub, receiver, .. } = self;
-        let (page, now) = (
-            hub.config.external_url.as_ref(),
-            hub.mirror.read().moment.now,
-        );
-        let request = receiver.client.post(receiver.url.clone());
-        let answer = request
-            .json(&payload::body(receiver.kind, notices, page, now))
-            .send()
-            .await;
-        match answer.map_err(unanswered)?.status() {
-            status if status.is_success() => Ok(()),
-            // The same body would be refused for ever, and hold up all that follow.
-            status @ (StatusCode::BAD_REQUEST
-            | StatusCode::PAYLOAD_TOO_LARGE
-            | StatusCode::UNPROCESSABLE_ENTITY) => {
-                receiver.failures.fetch_add(1, Relaxed);
-                hub.receivers
-                    .dropped
-                    .fetch_add(notices.len() as u64, Relaxed);
-                tracing::error!(receiver = receiver.name, %status, dropped = notices.len(), "alerts were refused");
-                Ok(())
-            }
-            status => Err(DeliveryError::Refused(status)),
+    /// Alertmanager forgets its alerts when it restarts, and this keeps their counts current.
+    async fn renew(&mut self, lease: i64) -> Result<(), DeliveryError> {
+        let receivers = self.hub.receivers;
+        let mut conn = self.hub.store.read().await?;
+        let mut firing = conn.firing_alerts().await?;
+        if !conn.leads_alerting(lease).await? {
+            return Ok(());
         }
+        drop(conn);
+        firing.retain(|notice| receivers.is_for(self.receiver, notice));
+        for notices in firing.chunks(self.receiver.limits().0) {
+            self.send(notices).await?;
+        }
+        let every = (receivers.config.after).clamp(Duration::from_secs(1), Duration::from_secs(60));
+        self.renew_at = Instant::now() + every;
+        Ok(())
     }
-}
 
-fn unanswered(error: reqwest::Error) -> DeliveryError {
-    let error = error.without_url();
-    let causes = successors(Some(&error as &dyn Error), |&error| error.source());
-    DeliveryError::Unanswered(
-        causes
-            .map(ToString::to_string)
-            .collect::<Vec<_>>()
-            .join(": "),
-    )
+    async fn send(&mut self, notices: &[Notice]) -> Result<(), DeliveryError> {
+        let (receivers, receiver) = (self.hub.receivers, self.receiver);
+        let (page, now) = (
+            receivers.config.external_url.as_ref(),
+            self.hub.writer.now(),
+        );
+        let answer = receiver.send(notices, page, now).await;
+        self.ready_at = Instant::now() + receiver.limits().1;
+        let answer = answer?;
+        let status = answer.status();
+        match receiver.verdict(&answer) {
+            Verdict::Taken => {}
+            // They would hold up all that follow.
+            Verdict::Refused => {
+                receiver.failures.fetch_add(1, Relaxed);
+                receivers.dropped.fetch_add(notices.len() as u64, Relaxed);
+                tracing::error!(receiver = receiver.name, %status, dropped = notices.len(), "alerts were refused");
+            }
+            Verdict::NotNow(pause) => {
+                self.ready_at = self.ready_at.max(Instant::now() + pause);
+                return Err(DeliveryError::NotNow(status));
+            }
+        }
+        Ok(())
+    }
 }

@@ -7,7 +7,7 @@ use axum::{
 use serde::Deserialize;
 use utoipa::IntoParams;
 use vitals_common::{
-    api::{AddonView, Applied, Caller, ClusterView, Page, RuleView, Source},
+    api::{AddonView, Applied, Caller, ClusterView, Page, RuleView, SilenceView, Source},
     definition::{self, Definition, Kind},
 };
 
@@ -18,6 +18,7 @@ use super::{
     guard::catch_up,
     query,
     services::Hub,
+    silences,
 };
 use crate::store::definitions::ApplyOptions;
 
@@ -56,7 +57,7 @@ pub async fn apply(
     Ok(Json(query::whole(applied)))
 }
 
-/// The three kinds are stored and deleted alike.
+/// All kinds are stored and deleted alike.
 macro_rules! handlers {
     ($kind:expr, $view:ident, $path:literal, $name:ident, $put:ident, $delete:ident, $get:path) => {
         /// Stores one definition.
@@ -103,6 +104,15 @@ handlers!(
     put_rule,
     delete_rule,
     definitions::get_rule
+);
+handlers!(
+    Kind::Silence,
+    SilenceView,
+    "/api/v1/silences/{silence}",
+    silence,
+    put_silence,
+    delete_silence,
+    silences::get_silence
 );
 
 async fn put(hub: &Services, by: &Caller, kind: Kind, name: &str, body: String) -> Result<()> {

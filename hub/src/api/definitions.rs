@@ -143,12 +143,13 @@ fn addon_view(addon: &Addon, tally: Tally) -> AddonView {
             source: addon.source,
             counts: tally.counts,
             stale: tally.stale.total(),
+            stale_counts: tally.stale,
         },
     }
 }
 
 fn cluster_view(cluster: ClusterNow<'_>) -> ClusterView {
-    let (record, counts) = (cluster.record, cluster.counts());
+    let (record, Tally { counts, stale }) = (cluster.record, cluster.tally());
     ClusterView {
         api_version: API_VERSION.to_owned(),
         kind: Kind::Cluster,
@@ -164,6 +165,7 @@ fn cluster_view(cluster: ClusterNow<'_>) -> ClusterView {
             message: cluster.message(),
             health: cluster.health(counts),
             counts,
+            stale_counts: stale,
             agent_version: record.agent_version.clone(),
             kubernetes_version: record.kubernetes_version.clone(),
             certificate_expires: record

@@ -1,6 +1,7 @@
 //! The HTTP API. Each route is declared once, with the role that it needs, and the OpenAPI
 //! document is made from those declarations.
 
+mod alerts;
 mod authorities;
 mod backup;
 mod changes;
@@ -8,6 +9,7 @@ mod definitions;
 mod error;
 mod event_cache;
 mod events;
+mod explain;
 mod fleet;
 mod gate;
 mod guard;
@@ -16,9 +18,11 @@ mod join_tokens;
 mod page;
 mod query;
 mod refresh;
+mod rows;
 mod scrape;
 mod server;
 mod services;
+mod silences;
 mod status;
 mod tokens;
 mod verdicts;
@@ -71,7 +75,12 @@ fn router(hub: &Arc<Services>) -> Router {
         .routes(routes!(definitions::list_probes))
         .routes(routes!(fleet::get_fleet))
         .routes(routes!(fleet::list_addon_clusters))
-        .routes(routes!(fleet::explain_addon))
+        .routes(routes!(explain::explain_addon))
+        .routes(routes!(explain::explain_fleet))
+        .routes(routes!(silences::list_silences))
+        .routes(routes!(silences::get_silence))
+        .routes(routes!(alerts::list_alerts))
+        .routes(routes!(history::get_fleet_history))
         .routes(routes!(verdicts::get_verdict))
         .routes(routes!(verdicts::list_cluster_addons))
         .routes(routes!(history::get_history))
@@ -84,6 +93,9 @@ fn router(hub: &Arc<Services>) -> Router {
         .routes(routes!(changes::put_addon, changes::delete_addon))
         .routes(routes!(changes::put_cluster, changes::delete_cluster))
         .routes(routes!(changes::put_rule, changes::delete_rule))
+        .routes(routes!(changes::put_silence, changes::delete_silence))
+        .routes(routes!(silences::create_silence))
+        .routes(routes!(alerts::try_receivers))
         .routes(routes!(
             join_tokens::list_join_tokens,
             join_tokens::create_join_token

@@ -2,7 +2,9 @@
 
 use serde::Deserialize;
 use utoipa::IntoParams;
-use vitals_common::{api::Page, definition::Kind, selector::Selector, verdict::Health};
+use vitals_common::{
+    Millis, api::Page, definition::Kind, selector::Selector, staleness::millis, verdict::Health,
+};
 
 use super::error::{ApiError, Result};
 use crate::mirror::{ClusterNow, Fleet};
@@ -82,6 +84,18 @@ impl Healths {
 
 pub fn limit(asked: Option<usize>) -> usize {
     asked.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT)
+}
+
+/// The time that lies `since`, such as `36h`, before `now`.
+pub fn time_ago(since: &str, now: Millis) -> Result<Millis> {
+    let since = humantime::parse_duration(since);
+    let since = since.map_err(|error| ApiError::bad_request(format!("since: {error}")))?;
+    Ok(now.saturating_sub(millis(since)).max(0))
+}
+
+/// A parameter that is empty is left out.
+pub fn given(parameter: &Option<String>) -> Option<&str> {
+    parameter.as_deref().filter(|text| !text.is_empty())
 }
 
 pub fn selector(text: &str) -> Result<Selector> {

@@ -23,6 +23,7 @@ pub async fn scrape(
         writer: &hub.writer,
         trust: &hub.trust,
         receivers: &hub.receivers,
+        firing: &hub.firing,
         counters: &hub.counters,
     };
     let text = crate::metrics::scrape(&sources, synced).await;

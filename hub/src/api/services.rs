@@ -4,8 +4,14 @@ use axum::extract::State;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    alerts::Receivers, counters::Counters, definitions::Definitions, kubernetes::Management,
-    mirror::Mirror, store::Store, trust::Trust, writer::Writer,
+    alerts::{Firing, Receivers},
+    counters::Counters,
+    definitions::Definitions,
+    kubernetes::Management,
+    mirror::Mirror,
+    store::Store,
+    trust::Trust,
+    writer::Writer,
 };
 
 /// What each handler is given.
@@ -20,6 +26,7 @@ pub struct Services {
     pub trust: Arc<Trust>,
     pub kubernetes: Management,
     pub receivers: Arc<Receivers>,
+    pub firing: Firing,
     pub counters: Arc<Counters>,
     /// Where agents reach the hub, as `HOST:PORT`.
     pub advertised: String,

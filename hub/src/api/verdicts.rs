@@ -27,9 +27,13 @@ pub async fn get_verdict(
     let fleet = hub.mirror.read();
     let found = query::cluster(&fleet, &cluster)?;
     let elsewhere = || format!("Addon {addon} does not apply to Cluster {cluster}");
-    let cell = found.cell(query::addon(&fleet, &addon)?);
-    let cell = cell.ok_or_else(|| ApiError(StatusCode::NOT_FOUND, elsewhere()))?;
-    Ok(Json(present(&addon, found, cell)))
+    let position = query::addon(&fleet, &addon)?;
+    let cell =
+        (found.cell(position)).ok_or_else(|| ApiError(StatusCode::NOT_FOUND, elsewhere()))?;
+    Ok(Json(Verdict {
+        muting: found.muting(position, cell.health, &fleet.silences()),
+        ..present(&addon, found, cell)
+    }))
 }
 
 /// The verdict of each addon on a cluster.
@@ -40,8 +44,11 @@ pub async fn list_cluster_addons(
 ) -> Result<Json<Page<Verdict>>> {
     let fleet = hub.mirror.read();
     let cluster = query::cluster(&fleet, &cluster)?;
-    let verdicts = (cluster.cells())
-        .map(|(addon, cell)| present(&fleet.catalog.addons[addon].name, cluster, cell));
+    let silences = fleet.silences();
+    let verdicts = cluster.cells().map(|(addon, cell)| Verdict {
+        muting: cluster.muting(addon, cell.health, &silences),
+        ..present(&fleet.catalog.addons[addon].name, cluster, cell)
+    });
     Ok(Json(query::whole(verdicts.collect())))
 }
 
@@ -84,6 +91,7 @@ pub fn present(addon: &str, cluster: ClusterNow<'_>, cell: Cell<'_>) -> Verdict 
         since,
         stale: cell.stale,
         last_known,
+        muting: Default::default(),
         conditions,
         warnings: cell.notes().warnings.clone(),
         resources,

@@ -15,7 +15,7 @@ pub use self::{
     log_entry::{AddonDelta, ClusterDelta, LogEntry},
     record::{ClusterRecord, Identity, check_owner, not_enrolled, unheard_message},
     resource::{Resource, ResourceKey, Values},
-    state_machine::Batch,
-    transitions::{CLUSTER_UNREACHABLE, HistoryRow},
+    state_machine::{Batch, Decided, Unheard},
+    transitions::HistoryRow,
     verdicts::{AddonVerdict, Refresh, State, Verdicts},
 };

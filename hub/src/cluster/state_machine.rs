@@ -29,7 +29,23 @@ pub struct Batch {
     resumed_at: Millis,
     transitions: Transitions,
     entry: LogEntry,
+    unheard: Vec<Unheard>,
     voided_keys: Vec<String>,
+}
+
+/// What a commit is to write.
+pub struct Decided {
+    pub entry: LogEntry,
+    pub history: Vec<HistoryRow>,
+    pub unheard: Vec<Unheard>,
+    /// Hashes of keys.
+    pub voided_keys: Vec<String>,
+}
+
+/// A time in which a cluster was stale or lost, and which ends with the commit.
+pub struct Unheard {
+    pub cluster: String,
+    pub since: Millis,
 }
 
 impl Batch {
@@ -45,6 +61,7 @@ impl Batch {
                 rows: Vec::new(),
             },
             entry: LogEntry::default(),
+            unheard: Vec::new(),
             voided_keys: Vec::new(),
         }
     }
@@ -83,9 +100,13 @@ impl Batch {
         Outcome::Done { epoch }
     }
 
-    /// Gives the log entry, the rows of history, and the hashes of keys to void.
-    pub fn finish(self) -> (LogEntry, Vec<HistoryRow>, Vec<String>) {
-        (self.entry, self.transitions.rows, self.voided_keys)
+    pub fn finish(self) -> Decided {
+        Decided {
+            entry: self.entry,
+            history: self.transitions.rows,
+            unheard: self.unheard,
+            voided_keys: self.voided_keys,
+        }
     }
 
     fn change(
@@ -113,6 +134,7 @@ impl Batch {
             }
             Op::Report(report) => {
                 if report.is_snapshot && record.link != Link::Live {
+                    self.end_unheard(record);
                     let record = record.to_mut();
                     (record.link, record.link_since) = (Link::Live, now);
                     record.link_message.clear();
@@ -169,12 +191,22 @@ impl Batch {
                 check_owner(Kind::Cluster, &record.name, record.source, *by)
                     .map_err(Outcome::Refused)?;
                 self.transitions.end(&record.name, known, |_| true);
+                self.end_unheard(record);
                 self.entry.removed.push(record.name.clone());
                 let identity = record.identity.iter();
                 (self.voided_keys).extend(identity.map(|identity| identity.key_hash.clone()));
                 Vec::new()
             }
         })
+    }
+
+    fn end_unheard(&mut self, record: &ClusterRecord) {
+        if matches!(record.link, Link::Stale | Link::Lost) {
+            self.unheard.push(Unheard {
+                cluster: record.name.clone(),
+                since: record.link_since,
+            });
+        }
     }
 
     fn lose(

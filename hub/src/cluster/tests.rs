@@ -78,7 +78,7 @@ impl Model {
         let (cluster, epoch) = ("a".into(), Some(epoch));
         let stored = Some((&self.record, &self.verdicts, lease));
         let outcome = batch.step(stored, &Change { cluster, epoch, op });
-        let (entry, history, _) = batch.finish();
+        let super::Decided { entry, history, .. } = batch.finish();
         let read: LogEntry = serde_json::from_str(&serde_json::to_string(&entry).unwrap()).unwrap();
         assert_eq!(read, entry);
         self.history.extend(history);

@@ -6,18 +6,17 @@ use std::{cmp::Ordering, sync::Arc};
 use vitals_common::{
     Millis,
     api::Transition,
+    history::Phase,
     timestamp,
-    verdict::{Health, LastKnown, Status},
+    verdict::{CLUSTER_UNREACHABLE, Health, LastKnown, Status},
 };
 
 use super::{
     change::{AddonReport, Report},
     log_entry::AddonDelta,
     resource::{Resource, ResourceKey},
-    verdicts::{AddonVerdict, Refresh, State, Verdicts},
+    verdicts::{AddonVerdict, OpenIncident, Refresh, State, Verdicts},
 };
-
-pub const CLUSTER_UNREACHABLE: &str = "ClusterUnreachable";
 
 #[derive(Debug, PartialEq)]
 pub struct HistoryRow {
@@ -135,7 +134,22 @@ impl Transitions {
             }
             state.last_event = before.last_event;
         }
-        if before.is_none_or(|b| (b.health, b.statuses) != (state.health, state.statuses)) {
+        let open = before.and_then(State::open_incident);
+        let incident = match state.phase() {
+            Phase::Failing(health) => {
+                let resumed = open.filter(|open| open.health == health);
+                state.since = resumed.map_or(state.since, |open| open.since);
+                Some(OpenIncident {
+                    start: open.map_or(self.now, |open| open.start),
+                    health,
+                    since: state.since,
+                })
+            }
+            Phase::Unseen => open,
+            Phase::Over(_) => None,
+        };
+        state.incident = incident.map(Box::new);
+        if before.is_none_or(|before| state.differs_from(before)) {
             self.record(cluster, addon, before, Some(&state));
             state.last_event = self.last_event;
         }
@@ -159,12 +173,15 @@ impl Transitions {
             from: before.map(|state| state.health),
             health: after.map(|state| state.health),
             reason: after.map_or("Removed", |state| &state.reason).to_owned(),
+            subject: after.map_or("", |state| &state.subject).to_owned(),
             message: after
                 .map_or("the addon no longer applies to the cluster", |s| &s.message)
                 .to_owned(),
             available,
             ready,
             deployed,
+            incident_start: (before.and_then(State::open_incident))
+                .map(|open| timestamp(open.start)),
         };
         self.rows.push(HistoryRow {
             transition,

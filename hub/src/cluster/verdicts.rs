@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use vitals_common::{
     Millis,
+    history::Phase,
     judge::{Notes, Summary, summarise},
     verdict::{Condition, Health, LastKnown, Status},
 };
@@ -46,6 +47,17 @@ pub struct State {
     pub last_known: Option<Box<LastKnown>>,
     /// Its latest row of history.
     pub last_event: i64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incident: Option<Box<OpenIncident>>,
+}
+
+/// What outlasts a time in which a failing addon is not seen.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OpenIncident {
+    pub start: Millis,
+    /// The last health that it was seen failing with, and when that began.
+    pub health: Health,
+    pub since: Millis,
 }
 
 /// Numbers of commits. The addon was read anew after `answered` was committed.
@@ -110,6 +122,28 @@ impl State {
             notes: (summary.notes != Notes::default()).then(|| Interned::new(summary.notes)),
             last_known: None,
             last_event: 0,
+            incident: None,
         }
+    }
+
+    pub(super) fn phase(&self) -> Phase {
+        Phase::new(Some(self.health), self.statuses[0])
+    }
+
+    /// A state of schema 1 names none, though it fails.
+    pub(super) fn open_incident(&self) -> Option<OpenIncident> {
+        let own = matches!(self.phase(), Phase::Failing(_)).then_some(OpenIncident {
+            start: self.since,
+            health: self.health,
+            since: self.since,
+        });
+        self.incident.as_deref().copied().or(own)
+    }
+
+    /// Whether history tells it from `other`. The reasons of a rollout's steps are no news.
+    pub(super) fn differs_from(&self, other: &Self) -> bool {
+        let has_cause = self.health <= Health::Unknown;
+        (self.health, self.statuses) != (other.health, other.statuses)
+            || (has_cause && (&self.reason, &self.subject) != (&other.reason, &other.subject))
     }
 }

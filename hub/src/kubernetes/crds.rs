@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use kube::api::ApiResource;
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
-use vitals_common::definition::{API_VERSION, AddonSpec, ClusterSpec, HealthRuleSpec, Kind};
+use vitals_common::definition::{
+    API_VERSION, AddonSpec, ClusterSpec, HealthRuleSpec, Kind, SilenceSpec,
+};
 
 use super::{GROUP, status::Status};
 
@@ -36,6 +38,13 @@ fn definition_of(kind: Kind) -> Value {
                 column("Healthy", "string", ".status.summary"),
                 column("Worst", "string", ".status.health"),
                 column("Counted", "date", ".status.countedAt"),
+            ],
+        ),
+        Kind::Silence => (
+            schema_of::<SilenceSpec>(),
+            vec![
+                column("Until", "string", ".spec.until"),
+                column("Schedule", "string", ".spec.schedule"),
             ],
         ),
         Kind::Cluster => (schema_of::<ClusterSpec>(), Vec::new()),

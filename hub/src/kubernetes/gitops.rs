@@ -56,7 +56,7 @@ pub async fn follow(management: &Management, hub: &Definitions) {
         if hub.writer.leads(TASK).await.unwrap_or(false) {
             tracing::info!("taking definitions from custom resources");
             // Listed anew, so that a hub that takes over cannot put back what it saw long ago.
-            let kinds = [Kind::HealthRule, Kind::Addon, Kind::Cluster].into_iter();
+            let kinds = [Kind::HealthRule, Kind::Addon, Kind::Cluster, Kind::Silence].into_iter();
             let (all, watches): (Vec<_>, Vec<_>) =
                 kinds.map(|kind| Resources::watch(client, kind)).unzip();
             tokio::select! {
@@ -137,6 +137,10 @@ fn in_force(fleet: &Fleet, definition: &Definition) -> bool {
                 (held.source, &held.metadata, &held.spec) == (Source::Crd, metadata, spec)
             })
         }
+        Spec::Silence(spec) => catalog.silences.iter().any(|silence| {
+            let held = &silence.defined;
+            (held.source, &held.metadata, &held.spec) == (Source::Crd, metadata, spec)
+        }),
         Spec::Cluster(spec) => fleet.cluster(&metadata.name).is_some_and(|cluster| {
             let held = cluster.record;
             (held.source, &held.labels, &held.spec) == (Source::Crd, &metadata.labels, spec)
@@ -179,6 +183,9 @@ fn from_custom_resources(fleet: &Fleet, kind: Kind) -> Vec<String> {
             .health_rules
             .iter()
             .map(|held| (&*held.name, held.source))
+            .collect(),
+        Kind::Silence => (fleet.catalog.silences.iter())
+            .map(|held| (&*held.defined.name, held.defined.source))
             .collect(),
         Kind::Cluster => fleet
             .clusters()

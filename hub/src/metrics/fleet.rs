@@ -83,6 +83,7 @@ pub fn describe(fleet: &Fleet, scrape: &mut Scrape) {
     }
     describe_causes(causes.into_iter().collect(), scrape);
     describe_notes(fleet, scrape);
+    describe_muting(fleet, scrape);
     describe_clusters(fleet, scrape);
 }
 
@@ -120,6 +121,32 @@ fn describe_notes(fleet: &Fleet, scrape: &mut Scrape) {
         .filter(|cluster| cluster.controllers_stopped())
     {
         stopped.add([("cluster", &cluster.record.name)], 1);
+    }
+}
+
+fn describe_muting(fleet: &Fleet, scrape: &mut Scrape) {
+    let (addons, silences) = (&fleet.catalog.addons, fleet.silences());
+    let mut counts = vec![(0_u32, 0_u32); addons.len()];
+    for cluster in fleet.clusters() {
+        for (addon, cell) in cluster.cells() {
+            let muting = cluster.muting(addon, cell.health, &silences);
+            counts[addon].0 += u32::from(muting.is_blocked());
+            counts[addon].1 += u32::from(muting.is_silenced());
+        }
+    }
+    let help = "An addon's clusters on which it is not Healthy, and a dependency fails";
+    let blocked = scrape.gauge("addon_blocked_clusters", help);
+    for (addon, (count, _)) in addons.iter().zip(&counts) {
+        blocked.add([("addon", &addon.name)], *count);
+    }
+    let help = "An addon's clusters on which it is not Healthy, and a silence holds";
+    let silenced = scrape.gauge("addon_silenced_clusters", help);
+    for (addon, (_, count)) in addons.iter().zip(&counts) {
+        silenced.add([("addon", &addon.name)], *count);
+    }
+    let active = scrape.gauge("silence_active", "A silence that holds now");
+    for silence in &silences {
+        active.add([("silence", &silence.name)], 1);
     }
 }
 

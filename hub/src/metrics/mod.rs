@@ -6,7 +6,7 @@ mod series;
 
 use self::series::Scrape;
 use crate::{
-    alerts::Receivers,
+    alerts::{Firing, Receivers},
     counters::Counters,
     mirror::Mirror,
     store::{Store, StoreError},
@@ -21,6 +21,7 @@ pub struct Sources<'a> {
     pub writer: &'a Writer,
     pub trust: &'a Trust,
     pub receivers: &'a Receivers,
+    pub firing: &'a Firing,
     pub counters: &'a Counters,
 }
 
@@ -43,11 +44,11 @@ pub async fn scrape(sources: &Sources<'_>, synced: bool) -> Result<String, std::
 }
 
 async fn alerts(sources: &Sources<'_>, scrape: &mut Scrape) -> Result<(), StoreError> {
-    if sources.receivers.all.is_empty() {
-        return Ok(());
-    }
+    let firing = sources
+        .firing
+        .read(sources.store, sources.mirror, sources.receivers);
+    let firing = firing.await?.len();
     let mut conn = sources.store.read().await?;
-    let firing = conn.count_firing_alerts().await?;
     scrape
         .gauge("alerts_firing", "Alerts that fire")
         .is(firing as f64);

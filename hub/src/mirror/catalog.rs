@@ -1,4 +1,4 @@
-//! The Addons and HealthRules in force, and the plans that follow from them.
+//! The Addons, HealthRules and Silences in force, and the plans that follow from them.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -10,10 +10,12 @@ use serde::{Serialize, de::DeserializeOwned};
 use vitals_common::{
     Millis,
     api::Source,
-    definition::{AddonSpec, HealthRuleSpec, Kind, Metadata},
+    definition::{AddonSpec, HealthRuleSpec, Kind, Metadata, SilenceSpec},
+    dependencies::Dependencies,
     judge::Rules,
     plan::{self, Field},
     selector::Labels,
+    silence::Timetable,
     text::matches_pattern,
     time::Timing,
 };
@@ -30,17 +32,28 @@ pub struct Defined<S> {
     pub spec: S,
     pub source: Source,
     pub changed_at: Millis,
+    pub created_at: Millis,
+    pub created_by: String,
     /// Changes when verdicts by the definition before can no longer be trusted.
     digest: Digest,
 }
 
 pub type Addon = Defined<AddonSpec>;
 
+pub struct Silence {
+    pub defined: Defined<SilenceSpec>,
+    pub timetable: Timetable,
+}
+
 pub struct Catalog {
     /// By name.
     pub addons: Vec<Addon>,
     /// By name.
     pub health_rules: Vec<Defined<HealthRuleSpec>>,
+    /// By name.
+    pub silences: Vec<Silence>,
+    /// By the positions in `addons`.
+    pub dependencies: Dependencies,
     rules: Arc<Rules>,
     /// Clusters to which the same probes apply share a plan.
     plans: Mutex<HashMap<u64, Weak<Plan>>>,
@@ -82,6 +95,8 @@ impl<S: Clone + Serialize + DeserializeOwned> Defined<S> {
             name: record.metadata.name.as_str().into(),
             source: record.source,
             changed_at: record.changed_at,
+            created_at: record.created_at,
+            created_by: record.created_by,
             digest: Digest::EMPTY
                 .with(record.created_seq.to_le_bytes())
                 .with(serde_json::to_vec(&judged_by(spec.clone()))?),
@@ -111,6 +126,8 @@ fn judged_part(spec: AddonSpec) -> AddonSpec {
     AddonSpec {
         owner: None,
         runbook: None,
+        depends_on: Vec::new(),
+        severity: None,
         clusters: None,
         ..spec
     }
@@ -125,10 +142,15 @@ fn check_spread_ms(clusters: usize) -> u32 {
 impl Catalog {
     pub fn new(mut records: Vec<DefinitionRecord>) -> serde_json::Result<Self> {
         records.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
-        let (mut addons, mut health_rules) = (Vec::new(), Vec::new());
+        let (mut addons, mut health_rules, mut silences) = (Vec::new(), Vec::new(), Vec::new());
         for record in records {
             match record.kind {
                 Kind::Addon => addons.push(Addon::read(record, judged_part)?),
+                Kind::Silence => {
+                    let defined = Defined::<SilenceSpec>::read(record, |silence| silence)?;
+                    let timetable = Timetable::new(&defined.spec, defined.created_at);
+                    silences.push(Silence { defined, timetable });
+                }
                 _ => health_rules.push(Defined::<HealthRuleSpec>::read(record, |rule| rule)?),
             }
         }
@@ -143,8 +165,13 @@ impl Catalog {
             }
         }
         let rules = Arc::new(Rules::new(health_rules.iter().map(|rule| &rule.spec)));
+        let declared = addons
+            .iter()
+            .map(|addon| (&*addon.name, &addon.spec.depends_on[..]));
         Ok(Self {
+            dependencies: Dependencies::new(declared),
             addons,
+            silences,
             health_rules,
             rules,
             plans: Mutex::default(),

@@ -7,8 +7,8 @@ use vitals_common::{
     api::{Connection, Counts, TokenView},
     judge::Notes,
     selector::{Labels, Selector},
-    staleness,
-    verdict::{Health, LastKnown, Status},
+    staleness::{self, Link},
+    verdict::{CLUSTER_UNREACHABLE, Health, LastKnown, Status},
 };
 
 use super::{
@@ -16,9 +16,7 @@ use super::{
     clusters::{Cluster, Clusters},
 };
 use crate::{
-    cluster::{
-        AddonVerdict, CLUSTER_UNREACHABLE, ClusterRecord, Refresh, State, Verdicts, unheard_message,
-    },
+    cluster::{AddonVerdict, ClusterRecord, Refresh, State, Verdicts, unheard_message},
     intern::Interned,
     store::leases::Moment,
 };
@@ -53,7 +51,7 @@ pub struct ClusterNow<'a> {
     /// When it connected, or was last heard.
     pub since: Millis,
     pub grace: Duration,
-    fleet: &'a Fleet,
+    pub(super) fleet: &'a Fleet,
     cluster: &'a Cluster,
 }
 
@@ -211,9 +209,17 @@ impl<'a> ClusterNow<'a> {
         (0..self.cluster.slots.len()).filter_map(move |addon| Some((addon, self.cell(addon)?)))
     }
 
-    /// Its addons by health.
-    pub fn counts(self) -> Counts {
-        self.cells().map(|(_, cell)| cell.health).collect()
+    /// Its addons by health, and those of them that are stale.
+    pub fn tally(self) -> Tally {
+        let mut tally = Tally::default();
+        self.cells().for_each(|(_, cell)| tally.add(&cell));
+        tally
+    }
+
+    /// Whether it is Disconnected only because no hub was there to hear it. It is recorded as lost
+    /// once its grace has run with a hub there.
+    pub fn is_awaited(self) -> bool {
+        self.connection == Connection::Disconnected && self.record.link != Link::Lost
     }
 
     /// The worst of `counts`. With no addon, a cluster is as healthy as it is heard.

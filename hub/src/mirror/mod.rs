@@ -6,6 +6,7 @@ mod catalog;
 mod clusters;
 mod fleet;
 mod load;
+mod muting;
 mod subscriptions;
 
 use std::{
@@ -19,7 +20,7 @@ use std::{
 use tokio::sync::watch;
 
 pub use self::{
-    catalog::{Addon, Catalog, Defined, Plan},
+    catalog::{Addon, Catalog, Defined, Plan, Silence},
     fleet::{Cell, ClusterNow, Fleet, Tally},
     subscriptions::Subscriptions,
 };

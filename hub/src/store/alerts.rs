@@ -1,4 +1,4 @@
-//! Alerts that fire or may yet, and the notices that receivers have still to take.
+//! Alerts that fire or may yet.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -12,10 +12,6 @@ use crate::digest::{Digest, sha256_hex};
 
 /// The task of deciding and sending alerts.
 pub const ALERTING: &str = "alerting";
-/// The outbox keeps the latest notices alone, however long a receiver is down.
-const OUTBOX_NOTICES: i64 = 50_000;
-/// Only the leader, whose lease is `$1`, finds anything to send.
-const IS_LEADER: &str = "EXISTS (SELECT 1 FROM duties WHERE name = 'alerting' AND lease = $1)";
 
 /// An alert's clusters are stored in up to this many rows.
 const PARTS: u64 = 64;
@@ -92,46 +88,9 @@ impl Conn {
         Ok(alerts.into_values().collect())
     }
 
-    pub async fn firing_alerts(&mut self, lease: i64) -> Result<Vec<Notice>, StoreError> {
-        let select = format!("SELECT notice FROM alerts WHERE notice <> '' AND {IS_LEADER}");
-        self.rows(&select, args![lease])
-            .await?
-            .iter()
-            .map(|row| row.json(0))
-            .collect()
-    }
-
-    /// The oldest notices that wait for `receiver`, with their numbers.
-    pub async fn outbox(
-        &mut self,
-        lease: i64,
-        receiver: &str,
-        limit: usize,
-    ) -> Result<Vec<(i64, Notice)>, StoreError> {
-        let select = format!(
-            "SELECT id, body FROM outbox WHERE {IS_LEADER} AND receiver = $2 ORDER BY id LIMIT {limit}"
-        );
-        let rows = self.rows(&select, args![lease, receiver]).await?;
-        rows.iter()
-            .map(|row| Ok((row.int(0)?, row.json(1)?)))
-            .collect()
-    }
-
-    pub async fn count_firing_alerts(&mut self) -> Result<i64, StoreError> {
-        let row = self
-            .row("SELECT COUNT(*) FROM alerts WHERE notice <> ''", args![])
-            .await?;
-        row.map_or(Ok(0), |row| row.int(0))
-    }
-
-    pub async fn count_outbox(&mut self, receiver: &str) -> Result<i64, StoreError> {
-        let row = self
-            .row(
-                "SELECT COUNT(*) FROM outbox WHERE receiver = $1",
-                args![receiver],
-            )
-            .await?;
-        row.map_or(Ok(0), |row| row.int(0))
+    pub async fn firing_alerts(&mut self) -> Result<Vec<Notice>, StoreError> {
+        let rows = self.rows("SELECT notice FROM alerts WHERE notice <> ''", args![]);
+        rows.await?.iter().map(|row| row.json(0)).collect()
     }
 }
 
@@ -151,37 +110,6 @@ impl Tx {
         self.bulk(upsert, changes.parts).await?;
         self.head.alerts_seq = self.seq;
         Ok(())
-    }
-
-    /// Queues each notice for each receiver, and gives the number of older ones that made way.
-    pub async fn post_notices(
-        &mut self,
-        notices: &[Notice],
-        receivers: &[&str],
-    ) -> Result<u64, StoreError> {
-        let mut rows = Vec::new();
-        for notice in notices {
-            self.head.last_notice += 1;
-            let (id, body) = (self.head.last_notice, json(notice)?);
-            rows.extend(
-                receivers
-                    .iter()
-                    .map(|&receiver| args![receiver, id, body.clone()]),
-            );
-        }
-        self.bulk(
-            "INSERT INTO outbox (receiver, id, body) VALUES {rows}",
-            rows,
-        )
-        .await?;
-        let too_old = self.head.last_notice - OUTBOX_NOTICES;
-        self.run("DELETE FROM outbox WHERE id <= $1", args![too_old])
-            .await
-    }
-
-    pub async fn clear_outbox(&mut self, receiver: &str, up_to: i64) -> Result<(), StoreError> {
-        let delete = "DELETE FROM outbox WHERE receiver = $1 AND id <= $2";
-        self.run(delete, args![receiver, up_to]).await.map(drop)
     }
 }
 

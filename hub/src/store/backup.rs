@@ -24,6 +24,13 @@ fn tables(schema: i64) -> impl Iterator<Item = &'static (&'static str, &'static 
             ("checkpoints", "cluster, seq, body"),
             ("log", "seq, stamp, previous, body"),
             ("alert_clusters", "topic, part, body"),
+            ("unheard", "id, cluster, began_at, ended_at"),
+            ("notices", "id, raised_at, body"),
+            ("receivers", "receiver"),
+            (
+                "incidents",
+                "id, ended_at, addons, clusters, summary, members",
+            ),
         ],
     };
     own.iter().chain(IN_EVERY_SCHEMA)

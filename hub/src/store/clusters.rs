@@ -6,7 +6,7 @@ use super::{
     Conn, StoreError, Tx,
     sql::{Row, args, json},
 };
-use crate::cluster::{Batch, ClusterRecord};
+use crate::cluster::{Batch, ClusterRecord, Decided};
 
 /// PostgreSQL ends a transaction that idles while very many are parsed or encoded.
 const RECORDS_AT_ONCE: usize = 1024;
@@ -56,7 +56,12 @@ impl Tx {
 
     /// Writes what the state machine decided, and gives the number of transitions.
     pub async fn save_batch(&mut self, batch: Batch) -> Result<usize, StoreError> {
-        let (entry, history, voided_keys) = batch.finish();
+        let Decided {
+            entry,
+            history,
+            unheard,
+            voided_keys,
+        } = batch.finish();
         self.save_clusters(entry.records).await?;
         for delete in [
             "DELETE FROM checkpoints WHERE cluster IN (VALUES {rows})",
@@ -66,6 +71,7 @@ impl Tx {
             self.bulk(delete, names).await?;
         }
         self.void_keys(voided_keys).await?;
+        self.add_unheard(unheard).await?;
         self.add_history(&history).await?;
         (self.entry.deltas, self.entry.removed) = (entry.deltas, entry.removed);
         Ok(history.len())

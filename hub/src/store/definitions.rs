@@ -8,6 +8,7 @@ use vitals_common::{
     Millis,
     api::{Action, Applied, Source},
     definition::{CLUSTER_LABEL, ClusterSpec, Definition, Kind, Metadata, Spec},
+    dependencies::Dependencies,
     limits::DEFINITIONS_PER_KIND,
 };
 
@@ -17,7 +18,7 @@ use super::{
 };
 use crate::cluster::{ClusterRecord, check_owner};
 
-/// An Addon or a HealthRule.
+/// Any definition but a Cluster.
 #[derive(Serialize, Deserialize)]
 pub struct DefinitionRecord {
     pub kind: Kind,
@@ -27,6 +28,11 @@ pub struct DefinitionRecord {
     /// The commit that made it, which tells it from an earlier definition of that name.
     pub created_seq: i64,
     pub changed_at: Millis,
+    /// Schema 1 kept neither.
+    #[serde(default)]
+    pub created_at: Millis,
+    #[serde(default)]
+    pub created_by: String,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -42,7 +48,7 @@ impl Store {
     pub async fn apply(
         &self,
         definitions: &[Definition],
-        source: Source,
+        (actor, source): (&str, Source),
         options: ApplyOptions,
     ) -> Result<Vec<Applied>, ChangeError> {
         let mut tx = self.write(Durability::Synced).await?;
@@ -53,6 +59,7 @@ impl Store {
         let mut changes = Changes {
             seq: tx.seq,
             now: tx.now,
+            actor,
             source,
             stored_clusters: tx.clusters(&names).await?,
             clusters: BTreeMap::new(),
@@ -68,12 +75,17 @@ impl Store {
             applied.push(Applied { kind, name, action });
         }
         let mut pruned = Vec::new();
-        for ((kind, name), _) in others.extract_if(.., |_, r| options.prune && r.source == source) {
+        // Silences are made by whoever is on call, and are in no file.
+        let is_pruned = |_: &_, record: &mut DefinitionRecord| {
+            options.prune && record.source == source && record.kind != Kind::Silence
+        };
+        for ((kind, name), _) in others.extract_if(.., is_pruned) {
             pruned.push((kind, name.clone()));
             let action = Action::Deleted;
             applied.push(Applied { kind, name, action });
         }
-        for kind in [Kind::Addon, Kind::HealthRule] {
+        refuse_cycle(definitions, others.values())?;
+        for kind in [Kind::Addon, Kind::HealthRule, Kind::Silence] {
             let kept = applied
                 .iter()
                 .filter(|a| a.kind == kind && a.action != Action::Deleted);
@@ -98,7 +110,7 @@ impl Store {
         Ok(applied)
     }
 
-    /// Deletes an Addon or a HealthRule, and tells whether there was one.
+    /// Deletes any definition but a Cluster, and tells whether there was one.
     pub async fn delete(&self, kind: Kind, name: &str, by: Source) -> Result<bool, ChangeError> {
         let mut tx = self.write(Durability::Synced).await?;
         let select = "SELECT body FROM definitions WHERE kind = $1 AND name = $2";
@@ -111,6 +123,33 @@ impl Store {
         tx.commit().await?;
         Ok(true)
     }
+}
+
+fn refuse_cycle<'a>(
+    applied: &[Definition],
+    kept: impl Iterator<Item = &'a DefinitionRecord>,
+) -> Result<(), ChangeError> {
+    #[derive(Deserialize)]
+    struct Declared {
+        #[serde(default, rename = "dependsOn")]
+        on: Vec<String>,
+    }
+    let mut addons = Vec::new();
+    for Definition { metadata, spec } in applied {
+        if let Spec::Addon(spec) = spec {
+            addons.push((metadata.name.as_str(), spec.depends_on.clone()));
+        }
+    }
+    if addons.iter().all(|(_, on)| on.is_empty()) {
+        return Ok(());
+    }
+    for record in kept.filter(|record| record.kind == Kind::Addon) {
+        let declared: Declared =
+            serde_json::from_str(record.spec.get()).map_err(StoreError::from)?;
+        addons.push((&record.metadata.name, declared.on));
+    }
+    let checked = Dependencies::new(addons.iter().map(|(name, on)| (*name, &on[..]))).check();
+    checked.map_err(|cycle| ChangeError::Refused(cycle.to_string()))
 }
 
 impl Conn {
@@ -148,7 +187,8 @@ impl Tx {
 }
 
 /// The rows that one `apply` is to write.
-struct Changes {
+struct Changes<'a> {
+    actor: &'a str,
     seq: i64,
     now: Millis,
     source: Source,
@@ -157,7 +197,7 @@ struct Changes {
     definitions: BTreeMap<(Kind, String), DefinitionRecord>,
 }
 
-impl Changes {
+impl Changes<'_> {
     fn definition(
         &mut self,
         definition: &Definition,
@@ -181,6 +221,10 @@ impl Changes {
             source,
             created_seq: (before.as_ref()).map_or(self.seq, |before| before.created_seq),
             changed_at: self.now,
+            created_at: before.as_ref().map_or(self.now, |before| before.created_at),
+            created_by: (before.as_ref())
+                .map_or(self.actor, |before| &before.created_by)
+                .to_owned(),
         };
         self.definitions
             .insert((kind, metadata.name.clone()), record);

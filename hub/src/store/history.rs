@@ -1,6 +1,10 @@
 //! Writing, reading and pruning transitions.
 
-use vitals_common::{Millis, api::Transition};
+use vitals_common::{
+    Millis,
+    api::Transition,
+    history::{Phase, Unobserved},
+};
 
 use super::{
     Conn, StoreError, Tx,
@@ -10,12 +14,15 @@ use crate::cluster::HistoryRow;
 
 /// The most rows that one answer is worked out from. Past it, the window begins later.
 const WINDOW_ROWS: i64 = 200_000;
+/// How far back the rows of one incident are followed. Past it, the oldest still tells its start.
+const LONGEST_INCIDENT_ROWS: usize = 2_000;
 const PRUNE_STEP: i64 = 2_000;
 
 pub struct Window {
     pub from: Millis,
-    pub gaps: Vec<(Millis, Millis)>,
+    pub unobserved: Unobserved,
     rows: Vec<Row>,
+    earlier: Vec<Transition>,
 }
 
 /// A transition, as the JSON that was stored.
@@ -28,13 +35,14 @@ pub struct StoredEvent {
 
 impl Window {
     pub fn is_empty(&self) -> bool {
-        self.rows.is_empty()
+        self.rows.is_empty() && self.earlier.is_empty()
     }
 
-    /// By id, with each cluster's last one from before the window. It may take a second.
+    /// By id, with what [`Conn::earlier`] finds before the window. It may take a second.
     pub fn transitions(&self) -> Result<Vec<Transition>, StoreError> {
         let parsed = self.rows.iter().map(|row| row.json(0));
         let mut transitions = parsed.collect::<Result<Vec<Transition>, _>>()?;
+        transitions.extend_from_slice(&self.earlier);
         transitions.sort_by_key(|transition| transition.id);
         Ok(transitions)
     }
@@ -60,39 +68,72 @@ impl Conn {
         rows.iter().map(event).collect()
     }
 
+    /// Of an addon, a cluster, or both.
     pub async fn window(
         &mut self,
-        addon: &str,
+        addon: Option<&str>,
         cluster: Option<&str>,
         mut from: Millis,
     ) -> Result<Window, StoreError> {
-        let (pair, cluster) = match cluster {
-            Some(cluster) => ("addon = $1 AND cluster = $2", cluster),
-            None => ("addon = $1 AND cluster <> $2", ""),
-        };
+        let by_cluster = self.unheard(cluster, &mut from).await?;
+        let is = |name: Option<&str>| name.map_or("<>", |_| "=");
+        let scope = format!("addon {} $1 AND cluster {} $2", is(addon), is(cluster));
+        let values = |from: Millis| args![addon.unwrap_or(""), cluster.unwrap_or(""), from];
         let too_old = format!(
-            "SELECT happened_at FROM history WHERE {pair} AND happened_at >= $3 \
+            "SELECT happened_at FROM history WHERE {scope} AND happened_at >= $3 \
              ORDER BY happened_at DESC LIMIT 1 OFFSET {WINDOW_ROWS}"
         );
-        if let Some(row) = self.row(&too_old, args![addon, cluster, from]).await? {
+        if let Some(row) = self.row(&too_old, values(from)).await? {
             from = row.int(0)? + 1;
         }
+        // The inner query reads the index alone, which for one cluster is far less than the table.
         let select = format!(
-            "SELECT body FROM history WHERE {pair} AND happened_at >= $3 UNION ALL \
-             SELECT body FROM history WHERE id IN \
-             (SELECT MAX(id) FROM history WHERE {pair} AND happened_at < $3 GROUP BY cluster)"
+            "SELECT body FROM history WHERE id IN \
+             (SELECT id FROM history WHERE {scope} AND happened_at >= $3)"
         );
-        let rows = self.rows(&select, args![addon, cluster, from]).await?;
+        let rows = self.rows(&select, values(from)).await?;
+        let select = format!(
+            "SELECT body, supersedes FROM history WHERE id IN \
+             (SELECT MAX(id) FROM history WHERE {scope} AND happened_at < $3 GROUP BY addon, cluster)"
+        );
+        let last_before = self.rows(&select, values(from)).await?;
+        let earlier = self.earlier(last_before).await?;
 
         let select = "SELECT began_at, ended_at FROM gaps WHERE ended_at > $1 ORDER BY began_at";
         let gap = |row: &Row| Ok((row.int(0)?, row.int(1)?));
-        let gaps = self
-            .rows(select, args![from])
-            .await?
-            .iter()
-            .map(gap)
-            .collect::<Result<_, StoreError>>()?;
-        Ok(Window { from, gaps, rows })
+        let gaps = self.rows(select, args![from]).await?;
+        let unobserved = Unobserved {
+            everywhere: gaps.iter().map(gap).collect::<Result<_, StoreError>>()?,
+            by_cluster,
+        };
+        Ok(Window {
+            from,
+            unobserved,
+            rows,
+            earlier,
+        })
+    }
+
+    /// `rows`, and before each the rest of any incident that it may be part of.
+    async fn earlier(&mut self, mut rows: Vec<Row>) -> Result<Vec<Transition>, StoreError> {
+        let select = "SELECT body, supersedes FROM history WHERE id IN (VALUES {rows})";
+        let mut found = Vec::new();
+        for _ in 0..LONGEST_INCIDENT_ROWS {
+            let mut before = Vec::new();
+            for row in &rows {
+                let transition = row.json(0)?;
+                if !matches!(Phase::of(&transition), Phase::Over(_)) {
+                    before.push(args![row.int(1)?]);
+                }
+                found.push(transition);
+                tokio::task::consume_budget().await;
+            }
+            if before.is_empty() || found.len() > WINDOW_ROWS as usize {
+                break;
+            }
+            rows = self.bulk(select, before).await?;
+        }
+        Ok(found)
     }
 }
 
@@ -147,6 +188,9 @@ impl Tx {
         }
         self.run("DELETE FROM gaps WHERE ended_at < $1", args![horizon])
             .await?;
+        self.prune_unheard(horizon, keep).await?;
+        self.prune_notices(horizon).await?;
+        self.prune_incidents(horizon.max(self.head.cut_at)).await?;
         self.head.pruned_event = through;
         Ok(through == after + PRUNE_STEP)
     }

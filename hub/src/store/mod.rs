@@ -7,14 +7,17 @@ mod clusters;
 pub mod definitions;
 pub mod enrolment;
 pub mod history;
+pub mod incidents;
 pub mod join_tokens;
 pub mod leases;
 pub mod log;
+pub mod notices;
 mod packing;
 mod schema;
 mod sql;
 pub mod tokens;
 mod transaction;
+mod unheard;
 mod upgrade;
 mod wal;
 

@@ -34,6 +34,10 @@ pub struct Head {
     pub alerts_seq: i64,
     pub last_notice: i64,
     pub last_event: i64,
+    pub last_unheard: i64,
+    pub incidents_seq: i64,
+    /// Events up to this one have been gathered into incidents.
+    pub gathered_event: i64,
     /// Events up to this one may be gone.
     pub pruned_event: i64,
     /// The time of the last event that was pruned to keep the count, before it was of age.

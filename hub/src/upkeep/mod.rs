@@ -2,13 +2,17 @@
 
 mod compaction;
 mod expiry;
+mod incidents;
+mod silences;
 
 use std::time::Duration;
 
 use tokio::time::sleep;
 use vitals_common::{Millis, staleness::millis};
 
-pub use self::{compaction::compact, expiry::expire};
+pub use self::{
+    compaction::compact, expiry::expire, incidents::gather_incidents, silences::forget_silences,
+};
 use crate::{
     mirror::Mirror,
     store::{Durability, Store, StoreError},

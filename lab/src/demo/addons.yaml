@@ -14,6 +14,7 @@ kind: Addon
 metadata: {name: checkout}
 spec:
   owner: payments
+  dependsOn: [coredns]
   runbook: https://wiki.example.com/checkout
   probes:
     - {group: apps, resource: deployments, namespace: shop, name: checkout}
@@ -34,6 +35,7 @@ kind: Addon
 metadata: {name: ingress}
 spec:
   owner: network
+  dependsOn: [coredns]
   runbook: https://wiki.example.com/ingress
   probes:
     - {group: apps, resource: deployments, namespace: ingress, name: ingress-controller}
@@ -43,6 +45,7 @@ kind: Addon
 metadata: {name: log-shipper}
 spec:
   owner: observability
+  dependsOn: [coredns]
   probes:
     - {group: apps, resource: daemonsets, namespace: monitoring, name: log-shipper}
 ---

@@ -92,13 +92,27 @@ pub async fn run(vitals: &Vitals, once: bool) -> Result<()> {
         .await?;
     show(&hub, "status cert-manager").await?;
 
-    let dns = &sites[0].dns;
+    let dns = &sites[2].dns;
     dns.answer(DnsAnswer::ServFail).await?;
     let ready = hub.http.get(dns.ready_url()).send().await?.status();
-    println!("\nOn prod-eu, CoreDNS no longer resolves. Its readiness probe gets {ready}.");
-    hub.await_health("coredns", "prod-eu", Health::Degraded)
+    println!("\nOn staging, CoreDNS no longer resolves. Its readiness probe gets {ready}.");
+    hub.await_health("coredns", "staging", Health::Degraded)
         .await?;
     show(&hub, "status coredns").await?;
+
+    println!(
+        "\ncheckout crashes there for want of DNS. The network team silences ingress on prod-us."
+    );
+    let shop = sites[2].spoke.in_namespace("shop").await?;
+    shop.steer_image("checkout:2.1", Behaviour::Crash);
+    hub.await_health("checkout", "staging", Health::Degraded)
+        .await?;
+    show(
+        &hub,
+        "silence ingress --cluster prod-us --for 2h --comment rollback",
+    )
+    .await?;
+    show(&hub, "explain").await?;
 
     if !once {
         let mut terminate = signal(SignalKind::terminate())?;
@@ -219,7 +233,7 @@ In another terminal:
   export KUBECONFIG={kubeconfig}
 
   vitals status ingress --cluster prod-us
-  vitals history checkout
+  vitals history
   kubectl --context prod-eu -n shop rollout undo deployment/checkout
   vitals wait checkout -l region=eu
   kubectl --context prod-us -n ingress set image deployment/ingress-controller app=ingress-controller:1.13.4

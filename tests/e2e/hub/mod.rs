@@ -4,6 +4,7 @@ mod backup;
 mod isolation;
 mod limits;
 mod log;
+mod on_call;
 mod operators;
 mod sessions;
 mod several;

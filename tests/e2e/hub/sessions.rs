@@ -94,9 +94,21 @@ async fn summaries_say_how_many_of_their_healthy_clusters_are_stale() -> Result<
         hub.get::<Value>("/api/v1/addons/web").await?["status"]["stale"],
         1
     );
-    for command in [&["explain", "web"], &["get", "addons"]] {
+    for command in [
+        &["explain", "web"][..],
+        &["get", "addons"],
+        &["get", "clusters"],
+        &["explain"],
+    ] {
         let printed = hub.cli(command).await?.success()?;
-        assert!(printed.contains("1 Healthy (1 stale)"), "{printed}");
+        assert!(
+            printed.contains("1 stale") && !printed.contains("Healthy"),
+            "{printed}"
+        );
+    }
+    for command in [&["status"][..], &["status", "web"]] {
+        let printed = hub.cli(command).await?.success()?;
+        assert!(printed.contains("1 cluster: 1 stale\n"), "{printed}");
     }
     Ok(())
 }

@@ -323,6 +323,13 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              dependsOn:
+                description: >-
+                  Addons that it cannot work without. While one of them fails, only that one
+                  alerts.
+                items:
+                  type: string
+                type: array
               owner:
                 description: Who is paged. It travels with every alert.
                 type: string
@@ -441,6 +448,13 @@ spec:
                 type: string
               runbook:
                 description: Where to read what to do. It travels with every alert.
+                type: string
+              severity:
+                description: Of its failures. The default is critical.
+                enum:
+                - critical
+                - warning
+                - info
                 type: string
               tolerance:
                 description: How long routine churn is excused. The default is 2m.
@@ -692,6 +706,157 @@ spec:
                 type: string
               kind:
                 description: Left out, every kind of the group that has no rule of its own.
+                type: string
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            description: Written by the hub. It has nothing of any one cluster.
+            properties:
+              conditions:
+                description: "`Ready` says whether the hub accepted this generation."
+                items:
+                  properties:
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      description: "Ordered as an addon combines them: False wins over Unknown, and Unknown over True."
+                      enum:
+                      - "False"
+                      - Unknown
+                      - "True"
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  type: object
+                type: array
+              countedAt:
+                description: "Of an Addon: when its clusters were counted. While a hub runs, that is within five minutes."
+                format: date-time
+                type: string
+              health:
+                description: "Of an Addon: the worst health among its clusters."
+                enum:
+                - Degraded
+                - Missing
+                - Unknown
+                - Progressing
+                - Suspended
+                - Healthy
+                type: string
+              healthyClusters:
+                description: "Of an Addon: how many of its clusters are Healthy, and not stale."
+                format: int32
+                type: integer
+              observedGeneration:
+                format: int64
+                type: integer
+              summary:
+                description: "Of an Addon: its healthy clusters out of all, as text."
+                type: string
+              totalClusters:
+                description: "Of an Addon: how many clusters it applies to."
+                format: int32
+                type: integer
+            type: object
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: silences.vitals.dev
+spec:
+  group: vitals.dev
+  names:
+    categories:
+    - vitals
+    kind: Silence
+    plural: silences
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.until
+      name: Until
+      type: string
+    - jsonPath: .spec.schedule
+      name: Schedule
+      type: string
+    - jsonPath: .status.conditions[0].status
+      name: Accepted
+      type: string
+    - jsonPath: .status.conditions[0].message
+      name: Error
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        properties:
+          spec:
+            properties:
+              addons:
+                description: Left out, every addon, and the loss of the cluster.
+                items:
+                  type: string
+                type: array
+              clusters:
+                description: Left out, every cluster.
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      nullable: true
+                      type: string
+                    type: object
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              comment:
+                description: Why it is there.
+                type: string
+              duration:
+                description: How long it lasts each time.
+                type: string
+              from:
+                description: When it begins. Left out, when it is made.
+                type: string
+              schedule:
+                description: When it begins each time, as a CronJob writes it.
+                type: string
+              timeZone:
+                description: Of the schedule, such as Europe/Berlin. The default is UTC.
+                type: string
+              until:
+                description: When it ends. One with a schedule may go on for ever.
                 type: string
             type: object
             x-kubernetes-preserve-unknown-fields: true

@@ -1,6 +1,12 @@
 {{- $name := include "vitals.name" . }}
 {{- $postgres := .Values.database.existingSecret }}
 {{- $tls := not .Values.api.behindProxy }}
+{{- $receivers := include "vitals.receivers" . | fromJson }}
+{{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+{{- if $receivers }}
+{{- /* A hub reads its receivers when it starts, so a change to them must replace the pods. */}}
+{{- $_ := toJson $receivers | sha256sum | set $annotations "checksum/receivers" }}
+{{- end }}
 {{- if and (gt (int .Values.replicas) 1) (not $postgres) }}
 {{- fail "several replicas need PostgreSQL: set database.existingSecret" }}
 {{- end }}
@@ -22,7 +28,7 @@ spec:
     metadata:
       labels:
         {{- include "vitals.labels" . | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- with $annotations }}
       annotations: {{ toJson . }}
       {{- end }}
     spec:
@@ -66,11 +72,14 @@ spec:
             {{- with .Values.api.externalUrl }}
             - {{ print "--external-url=" . | quote }}
             {{- end }}
-            {{- range .Values.alerts.alertmanagerUrls }}
-            - {{ print "--alertmanager-url=" . | quote }}
+            {{- range $flag, $_ := $receivers }}
+            - --{{ $flag }}-file=/etc/vitals/receivers/{{ $flag }}
             {{- end }}
-            {{- range .Values.alerts.webhookUrls }}
-            - {{ print "--webhook-url=" . | quote }}
+            {{- range .Values.alerts.by }}
+            - {{ print "--alert-by=" . | quote }}
+            {{- end }}
+            {{- with .Values.alerts.groupLost }}
+            - --group-lost={{ int . }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
@@ -87,6 +96,10 @@ spec:
             {{- range .Values.extraEnv }}
             - {{ toJson . }}
             {{- end }}
+          {{- with .Values.alerts.existingSecret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
           ports:
             - {name: agents, containerPort: 7443}
             - {name: api, containerPort: 7480}
@@ -109,6 +122,9 @@ spec:
             {{- if $tls }}
             - {name: tls, mountPath: /etc/vitals/tls, readOnly: true}
             {{- end }}
+            {{- if $receivers }}
+            - {name: receivers, mountPath: /etc/vitals/receivers, readOnly: true}
+            {{- end }}
             {{- range $index, $_ := .Values.caSecrets }}
             - {name: ca-{{ $index }}, mountPath: /etc/vitals/ca-{{ $index }}, readOnly: true}
             {{- end }}
@@ -124,6 +140,10 @@ spec:
         {{- if $tls }}
         - name: tls
           secret: {secretName: {{ .Values.api.tlsSecret | default (print $name "-tls") | quote }}}
+        {{- end }}
+        {{- if $receivers }}
+        - name: receivers
+          secret: {secretName: {{ print $name "-receivers" | quote }}}
         {{- end }}
         {{- range $index, $secret := .Values.caSecrets }}
         - name: ca-{{ $index }}

@@ -13,8 +13,8 @@ metadata:
     {{- include "vitals.labels" . | nindent 4 }}
 rules:
   {{- if .Values.gitops.enabled }}
-  - {apiGroups: [vitals.dev], resources: [addons, clusters, healthrules], verbs: [get, list, watch]}
-  - {apiGroups: [vitals.dev], resources: [addons/status, clusters/status, healthrules/status], verbs: [patch]}
+  - {apiGroups: [vitals.dev], resources: [addons, clusters, healthrules, silences], verbs: [get, list, watch]}
+  - {apiGroups: [vitals.dev], resources: [addons/status, clusters/status, healthrules/status, silences/status], verbs: [patch]}
   {{- end }}
   {{- if .Values.api.kubernetesAuth }}
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}

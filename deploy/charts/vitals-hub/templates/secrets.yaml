@@ -1,4 +1,4 @@
-{{- /* Each is made once: an upgrade finds it on the cluster, and keeps it. */}}
+{{- /* The certificate and the token are made once: an upgrade finds them on the cluster, and keeps them. */}}
 {{- $name := include "vitals.name" . }}
 {{- $client := dict "server" (printf "%s://localhost:7480" (ternary "http" "https" .Values.api.behindProxy)) }}
 {{- if not (or .Values.api.tlsSecret .Values.api.behindProxy) }}
@@ -29,4 +29,12 @@ metadata:
 data:
   token: {{ b64enc $token }}
   admin.yaml: {{ toYaml $client | printf "%s\n" | b64enc }}
+{{- end }}
+{{- with include "vitals.receivers" . | fromJson }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "vitals.metadata" (list $ "-receivers") | nindent 2 }}
+data: {{ toJson . }}
 {{- end }}

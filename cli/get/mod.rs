@@ -1,18 +1,21 @@
 //! `vitals get`
 
-use jiff::Timestamp;
-use serde::{Serialize, de::DeserializeOwned};
+mod rows;
+
+use std::time::Duration;
+
 use vitals_common::{
-    api::{AddonView, ClusterView, JoinTokenView, Page, RuleView, Source},
+    api::{AddonView, ClusterView, JoinTokenView, Notice, Page, RuleView, SilenceView},
     selector::Selector,
 };
 
+use self::rows::Row;
 use crate::{
     client::{self, Client},
     collection::Collection,
     error::{Error, Result},
     flags,
-    output::{self, Cell, Format, Table},
+    output::{self, Format, Table},
     runtime,
 };
 
@@ -20,9 +23,10 @@ const EXAMPLES: &str = "\
 Examples:
   vitals get clusters -l env=prod
   vitals get addon cert-manager -o yaml      Edit it, and give it to `vitals apply`
+  vitals get alerts --since 7d               Those that fire, and those that ended
   vitals get join-tokens";
 
-/// Show definitions or join tokens
+/// Show definitions, alerts or join tokens
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -35,25 +39,27 @@ pub struct Args {
     /// Only definitions that have these labels
     #[arg(short = 'l', long, conflicts_with = "name")]
     selector: Option<Selector>,
+    /// Of alerts: also those that ended within this time
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    since: Option<Duration>,
     #[command(flatten)]
     output: output::Args,
     #[command(flatten)]
     hub: client::Args,
 }
 
-/// Something that is one row of a table.
-trait Row: Serialize + DeserializeOwned {
-    const HEADINGS: &[&str];
-    fn cells(&self) -> Vec<Cell>;
-}
-
 pub fn run(args: Args) -> Result {
+    if args.since.is_some() && args.kind != Collection::Alerts {
+        return Err(Error::usage("--since is for alerts"));
+    }
     let client = args.hub.client()?;
     runtime::on_this_thread(async {
         match args.kind {
             Collection::Addons => args.definitions::<AddonView>(&client).await,
             Collection::Clusters => args.definitions::<ClusterView>(&client).await,
             Collection::Rules => args.definitions::<RuleView>(&client).await,
+            Collection::Silences => args.definitions::<SilenceView>(&client).await,
+            Collection::Alerts => args.alerts(&client).await,
             Collection::JoinTokens => args.join_tokens(&client).await,
         }
     })
@@ -67,6 +73,22 @@ impl Args {
         }
         let selector = self.selector.clone().unwrap_or_default().to_string();
         self.show_all::<T>(client.list(&[kind], &[("selector", &selector)]).await?)
+    }
+
+    /// A name is that of an addon or a cluster, and a selector is over the alerts' own labels.
+    async fn alerts(&self, client: &Client) -> Result {
+        let since = self
+            .since
+            .map(|since| humantime::format_duration(since).to_string());
+        let query = [("since", since.as_deref().unwrap_or_default())];
+        let mut alerts: Vec<Notice> = client.list(&["alerts"], &query).await?;
+        let selector = self.selector.clone().unwrap_or_default();
+        alerts.retain(|alert| {
+            let is_named =
+                |name| alert.addon.as_ref() == Some(name) || alert.clusters.contains(name);
+            self.name.as_ref().is_none_or(is_named) && selector.matches(&alert.labels)
+        });
+        self.show_all(alerts)
     }
 
     async fn join_tokens(&self, client: &Client) -> Result {
@@ -103,97 +125,4 @@ fn table<T: Row>(items: &[T]) -> String {
     let mut table = Table::new(T::HEADINGS.iter().copied());
     items.iter().for_each(|item| table.row(item.cells()));
     table.to_string()
-}
-
-fn source(source: Source) -> Cell {
-    match source {
-        Source::Api => "api".into(),
-        Source::Crd => "crd".into(),
-    }
-}
-
-impl Row for AddonView {
-    const HEADINGS: &[&str] = &["NAME", "CLUSTERS", "SELECTOR", "PROBES", "OWNER", "SOURCE"];
-
-    fn cells(&self) -> Vec<Cell> {
-        vec![
-            Cell::from(&self.metadata.name),
-            match self.status.stale {
-                0 => self.status.counts.into(),
-                stale => output::counts_with_stale(self.status.counts, stale).into(),
-            },
-            self.spec
-                .clusters
-                .clone()
-                .unwrap_or_default()
-                .to_string()
-                .into(),
-            self.spec.probes.len().to_string().into(),
-            self.spec.owner.as_deref().unwrap_or_default().into(),
-            source(self.status.source),
-        ]
-    }
-}
-
-impl Row for ClusterView {
-    const HEADINGS: &[&str] = &[
-        "NAME",
-        "CONNECTION",
-        "FOR",
-        "ADDONS",
-        "KUBERNETES",
-        "AGENT",
-        "LABELS",
-    ];
-
-    fn cells(&self) -> Vec<Cell> {
-        vec![
-            Cell::from(&self.metadata.name),
-            self.status.connection.into(),
-            output::age(self.status.since).into(),
-            self.status.counts.into(),
-            Cell::from(&self.status.kubernetes_version),
-            Cell::from(&self.status.agent_version),
-            output::labels(&self.metadata.labels).into(),
-        ]
-    }
-}
-
-impl Row for RuleView {
-    const HEADINGS: &[&str] = &["NAME", "GROUP", "KIND", "SOURCE"];
-
-    fn cells(&self) -> Vec<Cell> {
-        vec![
-            Cell::from(&self.metadata.name),
-            Cell::from(&self.spec.group),
-            Cell::from(&self.spec.kind),
-            source(self.status.source),
-        ]
-    }
-}
-
-impl Row for JoinTokenView {
-    const HEADINGS: &[&str] = &[
-        "ID",
-        "CLUSTER",
-        "USES LEFT",
-        "EXPIRES",
-        "REPLACES",
-        "LABELS",
-    ];
-
-    fn cells(&self) -> Vec<Cell> {
-        let expires = match self.expires.duration_since(Timestamp::now()) {
-            left if left.is_positive() => format!("in {}", output::span(left.as_secs())),
-            _ => "expired".to_owned(),
-        };
-        vec![
-            Cell::from(&self.id),
-            Cell::from(&self.cluster),
-            self.uses_left.to_string().into(),
-            expires.into(),
-            if self.replace { "yes" } else { "no" }.into(),
-            output::labels(&self.labels).into(),
-        ]
-    }
 }

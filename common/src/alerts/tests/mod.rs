@@ -1,3 +1,7 @@
+mod on_call;
+
+use std::collections::BTreeSet;
+
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
@@ -50,6 +54,12 @@ fn probe_where_owner_is(owner: &str) -> Probe {
 struct Watch {
     addons: BTreeMap<String, AddonSpec>,
     labels: Labels,
+    /// The labels of clusters that have others, by their number.
+    own_labels: BTreeMap<usize, Labels>,
+    silenced: std::ops::Range<usize>,
+    split_by: Vec<String>,
+    group_lost: Option<usize>,
+    patience: Millis,
     ledger: Ledger,
     started: Millis,
     now: Millis,
@@ -66,6 +76,11 @@ impl Watch {
         Self {
             addons: [("web".into(), web)].into(),
             labels: [("owner".into(), "sites".into())].into(),
+            own_labels: BTreeMap::new(),
+            silenced: 0..0,
+            split_by: Vec::new(),
+            group_lost: None,
+            patience: PATIENCE,
             ledger: Ledger::new(),
             started: 0,
             now: 0,
@@ -76,15 +91,25 @@ impl Watch {
         let names: Vec<_> = (0..clusters.len())
             .map(|index| format!("c{index:03}"))
             .collect();
-        let sight = |&(connection, trouble): &Seen| ClusterSight {
-            labels: &self.labels,
+        let sight = |(number, &(connection, trouble)): (usize, &Seen)| ClusterSight {
+            labels: self.own_labels.get(&number).unwrap_or(&self.labels),
             connection,
+            last_heard: 0,
+            is_silenced: self.silenced.contains(&number),
+            silenced_addons: Vec::new(),
             message: "the stream ended".into(),
             controllers_stopped: trouble.is_some_and(|trouble| trouble.reason == FROZEN.reason),
-            troubles: trouble.into_iter().collect(),
+            // Wherever `cni` fails, `web` crashes with it.
+            troubles: match trouble {
+                Some(root) if root.addon == "cni" => vec![root, CRASH],
+                _ => trouble.into_iter().collect(),
+            },
+            blocked: Vec::from_iter(trouble.filter(|t| t.addon == "cni").map(|_| ("web", "cni"))),
         };
         let survey = Survey {
             watched_since: self.started,
+            split_by: &self.split_by,
+            group_lost: self.group_lost,
             addons: self
                 .addons
                 .iter()
@@ -93,12 +118,12 @@ impl Watch {
             clusters: names
                 .iter()
                 .map(|name| &**name)
-                .zip(clusters.iter().map(sight))
+                .zip(clusters.iter().enumerate().map(sight))
                 .collect(),
         };
         let mut notices = Vec::new();
         for _ in 0..seconds {
-            let review = review(&self.ledger, &survey, PATIENCE, self.now);
+            let review = review(&self.ledger, &survey, self.patience, self.now);
             self.ledger = review.ledger;
             notices.extend(review.notices);
             self.now += 1000;
@@ -337,14 +362,17 @@ proptest! {
         let connections = [Connected, Connected, Stale, Disconnected];
         let troubles = [None, Some(CRASH), Some(OOM), Some(FORBIDDEN), Some(ROLLING)];
         let mut watch = Watch::new();
+        watch.group_lost = Some(2);
         let mut notices = Vec::new();
         for (seconds, fleet) in steps {
+            watch.silenced = 0..(seconds as usize % 6).saturating_sub(2);
             notices.extend(watch.see(seconds, &fleet.map(|(c, t)| (connections[c], troubles[t]))));
         }
         notices.extend(watch.see(61, &[WELL; 3]));
         let mut open = BTreeSet::new();
         for notice in notices {
             match notice.status {
+                State::Firing if notice.update.is_some() => prop_assert!(open.contains(&notice.id)),
                 State::Firing => prop_assert!(open.insert(notice.id)),
                 State::Resolved => prop_assert!(open.remove(&notice.id)),
             }

@@ -1,12 +1,16 @@
 //! `vitals explain`
 
+mod fleet;
+
 use vitals_common::{
     api::{Cause, Explanation, Version},
+    definition::CLUSTER_LABEL,
     explain::predicate,
     image::Reference,
     verdict::Health,
 };
 
+pub use self::fleet::hint;
 use crate::{
     client,
     error::Result,
@@ -20,18 +24,23 @@ const VERSIONS_SHOWN: usize = 20;
 
 const EXAMPLES: &str = "\
 Examples:
+  vitals explain                          The whole fleet, roots first
+  vitals explain --cluster store-114
   vitals explain ingress
   vitals explain ingress -l env=prod -o json
 
 A label, image or Kubernetes version is named only where chance would not explain the link.";
 
-/// Group an addon's failing clusters by cause, and say what sets them apart
+/// Say what is wrong and why: failing clusters by cause, and what sets them apart
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The Addon's name
+    /// Only this addon, in more detail
     #[arg(value_parser = flags::name)]
-    addon: String,
+    addon: Option<String>,
+    /// Only this cluster
+    #[arg(long, value_name = "NAME", value_parser = flags::name)]
+    cluster: Option<String>,
     #[command(flatten)]
     clusters: flags::Clusters,
     #[command(flatten)]
@@ -42,8 +51,19 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result {
     let client = args.hub.client()?;
-    let request = client.get(&["addons", &args.addon, "explain"]);
-    let request = request.query("selector", args.clusters.selector());
+    let selector = args.clusters.selector();
+    let Some(addon) = &args.addon else {
+        let request = client.get(&["explain"]).query("selector", selector);
+        let request = request.query("cluster", args.cluster.unwrap_or_default());
+        return (args.output).show(&runtime::on_this_thread(request.fetch())?, fleet::render);
+    };
+    let named = args.cluster.map(|name| format!("{CLUSTER_LABEL}={name}"));
+    let terms = named
+        .into_iter()
+        .chain([selector])
+        .filter(|term| !term.is_empty());
+    let request = client.get(&["addons", addon, "explain"]);
+    let request = request.query("selector", Vec::from_iter(terms).join(","));
     args.output
         .show(&runtime::on_this_thread(request.fetch())?, render)
 }
@@ -55,11 +75,12 @@ fn render(explanation: &Explanation) -> String {
         0 => return format!("{addon} applies to no such cluster.\n"),
         _ => format!(
             "{addon} on {clusters}: {}\n",
-            output::counts_with_stale(counts, explanation.stale)
+            output::counts(counts, explanation.stale_counts)
         ),
     };
+    let lingering = output::lingering(&explanation.lingering_alerts);
     if explanation.causes.is_empty() {
-        return text;
+        return text + &lingering;
     }
     for (name, value) in [
         ("Owner", &explanation.owner),
@@ -76,7 +97,7 @@ fn render(explanation: &Explanation) -> String {
         let more = output::counted(more, "more cause");
         text += &format!("\nAnd {more}, which -o json lists.\n");
     }
-    text + &mixed_versions(&explanation.versions)
+    text + &lingering + &mixed_versions(&explanation.versions)
 }
 
 fn describe(cause: &Cause, healthy: u32) -> String {
@@ -86,6 +107,18 @@ fn describe(cause: &Cause, healthy: u32) -> String {
         format!("{} since {} ({} ago)", cause.health, since.0, since.1),
         format!("On {}", output::some_of(&cause.clusters, cause.count)),
     ];
+    if cause.stale > 0 {
+        details.push(format!(
+            "Stale on {}",
+            output::counted(cause.stale, "cluster")
+        ));
+    }
+    if cause.muting != Default::default() {
+        details.push(format!(
+            "On some or all of them, {}",
+            output::muting(&cause.muting)
+        ));
+    }
     // The summary has the first link.
     details.extend(cause.links.iter().skip(1).map(|link| {
         let (failing, has) = (link.failing, predicate(link));
@@ -124,7 +157,10 @@ fn mixed_versions(versions: &[Version]) -> String {
     }
     let mut table = Table::new(["IMAGE", "CLUSTERS"]);
     for (version, _) in mixed {
-        table.row([Cell::from(&version.image), version.counts.into()]);
+        table.row([
+            Cell::from(&version.image),
+            Cell::counts(version.counts, version.stale_counts),
+        ]);
     }
     format!("\n{table}")
 }

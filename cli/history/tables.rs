@@ -1,0 +1,129 @@
+//! The tables that an addon's history and a cluster's share.
+
+use jiff::Timestamp;
+use vitals_common::api::{Availability, Incident, Resolution, Transition};
+
+use crate::output::{self, Cell, Table};
+
+/// `heading` says what the names are of.
+pub fn availability<'a>(
+    heading: &str,
+    rows: impl Iterator<Item = (&'a str, Availability)>,
+) -> Table {
+    // Rounded up, so that a short outage does not read as none.
+    let span = |seconds: f64| output::span(seconds.ceil() as i64).into();
+    let mut table = Table::new([heading, "SHARE", "AVAILABLE", "UNAVAILABLE", "UNOBSERVED"]);
+    for (name, of) in rows {
+        table.row([
+            name.into(),
+            of.share.map(percent).unwrap_or_default().into(),
+            span(of.available_seconds),
+            span(of.unavailable_seconds),
+            span(of.unobserved_seconds),
+        ]);
+    }
+    table
+}
+
+/// Rounded down, so that only a spotless record reads 100%.
+pub fn percent(share: f64) -> String {
+    format!("{}%", (share * 100_000.0).floor() / 1_000.0)
+}
+
+/// Such as `7m`, `7m so far` or `7m, until removed`.
+pub fn lasted(
+    start: Timestamp,
+    end: Option<Timestamp>,
+    how: Option<Resolution>,
+    now: Timestamp,
+) -> String {
+    let span = output::span(end.unwrap_or(now).duration_since(start).as_secs().max(1));
+    match (end, how) {
+        (None, _) => span + " so far",
+        (_, None | Some(Resolution::Recovered)) => span,
+        (_, Some(how)) => format!("{span}, until {}", how.as_str()),
+    }
+}
+
+pub fn incidents<'a>(
+    heading: &str,
+    rows: impl Iterator<Item = (&'a str, &'a Incident)>,
+    now: Timestamp,
+) -> Table {
+    let mut table = Table::new(["INCIDENT", heading, "LASTED", "WORST", "REASON", "MESSAGE"]);
+    for (name, incident) in rows {
+        table.row([
+            output::moment(incident.start).into(),
+            name.into(),
+            lasted(incident.start, incident.end, incident.resolution, now).into(),
+            incident.health.into(),
+            causes(incident).into(),
+            Cell::from(&incident.message),
+        ]);
+    }
+    table
+}
+
+/// Such as `CrashLoopBackOff 2s, OOMKilled 36s`.
+fn causes(incident: &Incident) -> String {
+    if incident.causes.len() < 2 {
+        return incident.reason.clone();
+    }
+    let timed = (incident.causes.iter()).map(|cause| {
+        format!(
+            "{} {}",
+            cause.reason,
+            output::span(cause.seconds.ceil() as i64)
+        )
+    });
+    output::some_of(&Vec::from_iter(timed), incident.causes.len())
+}
+
+pub fn transitions(heading: &str, rows: &[Transition], name: fn(&Transition) -> &str) -> Table {
+    let mut table = Table::new([
+        "TRANSITION",
+        heading,
+        "FROM",
+        "TO",
+        "AVAILABLE",
+        "READY",
+        "REASON",
+    ]);
+    for transition in rows {
+        table.row([
+            output::moment(transition.at).into(),
+            name(transition).into(),
+            transition.from.map_or("".into(), Cell::from),
+            transition.health.map_or("removed".into(), Cell::from),
+            transition.available.into(),
+            transition.ready.into(),
+            Cell::from(&transition.reason),
+        ]);
+    }
+    table
+}
+
+/// What a reader must know of rows that are missing.
+pub fn footnotes(from: Timestamp, is_cut: bool, is_truncated: bool) -> String {
+    let mut text = String::new();
+    if is_cut {
+        let from = output::moment(from);
+        text += &format!(
+            "\nHistory before {from} is not counted, since it has too many rows: see the hub's --history-rows.\n"
+        );
+    }
+    if is_truncated {
+        text +=
+            "\nThese are the least available and the latest: --limit or --cluster shows others.\n";
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_a_spotless_record_reads_a_hundred_percent() {
+        let shown = [1.0, 0.999_999_9, 0.5, 0.0].map(super::percent);
+        assert_eq!(shown, ["100%", "99.999%", "50%", "0%"]);
+    }
+}
