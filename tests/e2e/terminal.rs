@@ -48,6 +48,9 @@ async fn ctrl_c_in_wait_erases_the_progress_and_restores_the_settings() -> Resul
     assert!(!progress.contains("^C"), "{progress:?}");
     let after_erasing = progress.rsplit("\x1b[2K").next().unwrap_or_default();
     assert!(!after_erasing.contains("cluster"), "{progress:?}");
-    assert!(rest.contains(" echoctl"), "{rest}");
+    assert!(
+        rest.split_whitespace().any(|setting| setting == "echoctl"),
+        "{rest}"
+    );
     Ok(())
 }

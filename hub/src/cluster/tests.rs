@@ -288,7 +288,9 @@ proptest! {
         for (id, HistoryRow { transition: row, supersedes }) in (1..).zip(&model.history) {
             let (last_id, last_health) = latest.remove(&*row.addon).unwrap_or((0, None));
             prop_assert_eq!((row.id, *supersedes, row.from), (id, last_id, last_health));
-            prop_assert_ne!(row.from, row.health);
+            let before = model.history.iter().find(|before| before.transition.id == last_id);
+            let is_new_cause = before.is_some_and(|before| before.transition.reason != row.reason);
+            prop_assert!(row.from != row.health || is_new_cause);
             if row.health.is_some() {
                 latest.insert(&*row.addon, (id, row.health));
             }
