@@ -29,7 +29,7 @@ struct Cause<'a> {
 
 pub fn describe(fleet: &Fleet, scrape: &mut Scrape) {
     let addons = &fleet.catalog.addons;
-    let mut tallies = vec![(Counts::default(), 0_u32); addons.len()];
+    let mut tallies = vec![(Counts::default(), Counts::default()); addons.len()];
     let mut causes: BTreeMap<Cause, Vec<&str>> = BTreeMap::new();
     for cluster in fleet.clusters() {
         // A cluster that is not heard is one fact, and its own series tells it.
@@ -40,7 +40,9 @@ pub fn describe(fleet: &Fleet, scrape: &mut Scrape) {
         for (addon, cell) in cluster.cells() {
             let (counts, stale) = &mut tallies[addon];
             counts.add(cell.health);
-            *stale += u32::from(cell.stale);
+            if cell.stale {
+                stale.add(cell.health);
+            }
             if heard && cell.health != Health::Healthy {
                 let cause = Cause {
                     health: cell.health,
@@ -78,8 +80,13 @@ pub fn describe(fleet: &Fleet, scrape: &mut Scrape) {
         "addon_stale_clusters",
         "An addon's clusters whose verdict is not current",
     );
-    for (addon, &(_, count)) in addons.iter().zip(&tallies) {
-        stale.add([("addon", &addon.name)], count);
+    for (addon, (_, counts)) in addons.iter().zip(&tallies) {
+        stale.add([("addon", &addon.name)], counts.total());
+    }
+    let help = "An addon's clusters that were Healthy, and whose verdict is not current";
+    let stale = scrape.gauge("addon_stale_healthy_clusters", help);
+    for (addon, (_, counts)) in addons.iter().zip(&tallies) {
+        stale.add([("addon", &addon.name)], counts.healthy);
     }
     describe_causes(causes.into_iter().collect(), scrape);
     describe_notes(fleet, scrape);

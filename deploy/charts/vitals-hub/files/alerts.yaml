@@ -48,7 +48,8 @@ groups:
         annotations:
           summary: "A certificate of {{ $labels.addon }} is near its end on {{ $value }} cluster(s)"
 
-  # For hubs that have no --alertmanager-url or --webhook-url. Where one has, these stay silent.
+  # For hubs that have no receiver. Where one has, these stay silent.
+  # They know nothing of silences, dependencies or an addon's severity.
   - name: vitals-fleet
     rules:
       - alert: VitalsAddonFailing
