@@ -155,7 +155,11 @@ async fn whole_history(fleet: &Fleet, hub: &Hub) -> Result<Vec<Transition>> {
 }
 
 fn check_history(history: &[Transition]) -> Result<()> {
-    let state = |row: &Transition| (row.health, row.available, row.ready, row.deployed);
+    let state = |row: &Transition| {
+        let has_cause = row.health <= Some(vitals_common::verdict::Health::Unknown);
+        let cause = has_cause.then(|| (row.reason.clone(), row.subject.clone()));
+        (row.health, row.available, row.ready, row.deployed, cause)
+    };
     let mut latest = BTreeMap::new();
     for row in history {
         let Some(before) = latest.insert((&row.addon, &row.cluster), row) else {
