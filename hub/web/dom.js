@@ -19,21 +19,35 @@ export function h(tag, attributes = {}, ...children) {
 }
 
 /**
- * Makes `parent` hold `children`, by changing the nodes that it has. So focus, selected text and
- * a click that is under way outlast a refresh. An element with another `data-key` is replaced.
+ * Makes `parent` hold `children`, by changing the nodes that it has. So focus and selected text
+ * outlast a refresh. A node never comes to stand for another `data-key`, nor a link for another target.
  * @param {Element} parent
  * @param {Child[]} children
  */
 export function draw(parent, ...children) {
-  const wanted = nodes(children);
-  const present = [...parent.childNodes];
-  wanted.forEach((node, index) => {
-    const old = present[index];
-    if (!old) parent.append(node);
-    else if (old instanceof HTMLElement && node instanceof HTMLElement && alike(old, node)) update(old, node);
-    else if (!old.isEqualNode(node)) old.replaceWith(node);
+  /** @type {Map<string, ChildNode[]>} */
+  const spare = new Map();
+  for (const node of parent.childNodes) {
+    const key = keyOf(node);
+    if (!spare.get(key)?.push(node)) spare.set(key, [node]);
+  }
+  const focused = document.activeElement;
+  const drawn = nodes(children).map((wanted) => {
+    const old = spare.get(keyOf(wanted))?.shift();
+    if (old instanceof HTMLElement && wanted instanceof HTMLElement) update(old, wanted);
+    else if (old && old.nodeValue !== wanted.nodeValue) old.nodeValue = wanted.nodeValue;
+    return old ?? wanted;
   });
-  for (const surplus of present.slice(wanted.length)) surplus.remove();
+  for (const surplus of [...spare.values()].flat()) surplus.remove();
+  // Moving it would cancel a click that is under way, so the others move around it.
+  const pressed = parent.querySelector(":scope > :is(:hover, :active)");
+  let next = parent.firstChild;
+  for (const node of drawn) {
+    if (node === next || node === pressed) next = node.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+  // A node that is moved loses the focus.
+  if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
 }
 
 /** Lets the browser show what was drawn before more work begins. One that paints nothing holds up nothing. */
@@ -61,12 +75,9 @@ function nodes(child) {
   return [typeof child === "string" ? document.createTextNode(child) : child];
 }
 
-/**
- * @param {HTMLElement} old
- * @param {HTMLElement} wanted
- */
-function alike(old, wanted) {
-  return old.tagName === wanted.tagName && old.dataset.key === wanted.dataset.key;
+/** @param {Node} node */
+function keyOf(node) {
+  return node instanceof HTMLElement ? `${node.tagName} ${node.dataset.key ?? node.getAttribute("href") ?? ""}` : "";
 }
 
 /**

@@ -8,6 +8,18 @@ import { h } from "./dom.js";
  */
 let clockFormat;
 
+/** How far the hub's clock is ahead of the browser's. */
+let hubAheadMs = 0;
+
+/** @param {string} now the hub's clock, as just read */
+export function setHubTime(now) {
+  hubAheadMs = Date.parse(now) - Date.now();
+}
+
+export function hubTime() {
+  return Date.now() + hubAheadMs;
+}
+
 /** @param {number} count a whole number */
 export function number(count) {
   return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
@@ -45,10 +57,10 @@ export function clock(instant) {
 }
 
 /**
- * How long something has lasted.
+ * How long something has lasted, by the hub's clock.
  * @param {string} since
  */
 export function lasted(since) {
-  const seconds = (Date.now() - Date.parse(since)) / 1000;
+  const seconds = (hubTime() - Date.parse(since)) / 1000;
   return h("time", { datetime: since, title: `since ${clock(since)}` }, `for ${duration(seconds)}`);
 }

@@ -2,11 +2,12 @@
 
 import { draw, h } from "./dom.js";
 import { clusterRow, headerRow } from "./grid-rows.js";
+import { pointedAt, withPins } from "./pointer.js";
 
 /** Rows are drawn in blocks, so that most scrolling draws nothing. */
 const BLOCK_ROWS = 4;
 const FETCHED_BEYOND = 32;
-const ROW_PX = { least: 32, most: 56 };
+const ROW_PX = { least: 40, most: 56 };
 /** Below this, a column has room for a mark but not for words. */
 const WORDY_COLUMN_PX = 124;
 const NAME_COLUMN_PX = 300;
@@ -23,6 +24,8 @@ export class Grid {
   #cursor = { row: 0, column: 0 };
   #rowPx = ROW_PX.least;
   #drawn = { first: 0, end: 0 };
+  /** The rows are those of other filters. */
+  #isRewound = false;
   #fetchRows;
 
   /** @param {() => void} fetchRows called when rows are in view that the last answer lacks */
@@ -34,8 +37,11 @@ export class Grid {
     this.element.addEventListener("keydown", (event) => {
       this.#onKey(event);
     });
+    this.element.addEventListener("click", ({ target }) => {
+      if (target instanceof Element) this.#putCursorOn(target);
+    });
     new ResizeObserver(() => {
-      if (!this.#answer) return;
+      if (!this.#answer || !this.element.isConnected) return;
       const { fleet } = this.#answer;
       this.#fit(fleet);
       if (this.#isDense(fleet) === this.element.classList.contains("dense")) this.#drawIfMoved();
@@ -54,21 +60,61 @@ export class Grid {
   rewind() {
     this.#cursor.row = 0;
     this.element.scrollTop = 0;
+    this.#isRewound = true;
+  }
+
+  /** Gives what brings back the rows, the cursor and the scrolling as they are now. */
+  bookmark() {
+    const [answer, cursor, { scrollLeft, scrollTop }] = [this.#answer, { ...this.#cursor }, this.element];
+    return () => {
+      [this.#answer, this.#cursor] = [answer, { ...cursor }];
+      if (answer) this.#fit(answer.fleet);
+      this.element.scrollTo(scrollLeft, scrollTop);
+      this.#draw();
+    };
+  }
+
+  /** The clusters under the pointer and the cursor, which keep their rows when the order changes. */
+  pins() {
+    if (this.#isRewound) return [];
+    const pointed = pointedAt(".grid-body .row");
+    const rows = new Set([pointed ? rowOf(pointed) : -1, this.element === document.activeElement ? this.#cursor.row : -1]);
+    return [...rows].flatMap((row) => {
+      const name = this.#cluster(row)?.name;
+      return name ? [{ name, row }] : [];
+    });
   }
 
   /**
    * @param {Fleet} fleet
    * @param {number} offset the row of its first cluster
    * @param {Query} filters
+   * @param {(FleetCluster | undefined)[]} strayed pinned clusters that `fleet` lacks
    */
-  show(fleet, offset, filters) {
-    // The cursor stays with its cluster when the order changes.
-    const under = this.#cluster(this.#cursor.row)?.name;
-    const index = fleet.clusters.findIndex(({ name }) => name === under);
-    if (index >= 0 && this.element === document.activeElement) this.#cursor.row = offset + index;
-    this.#answer = { fleet, offset, filters };
+  show(fleet, offset, filters, strayed) {
+    const known = [...fleet.clusters, ...strayed];
+    const pins = this.pins().flatMap(({ name, row }) => {
+      const item = known.find((cluster) => cluster?.name === name);
+      return item && row >= offset && row <= offset + fleet.clusters.length ? [{ item, index: row - offset }] : [];
+    });
+    const underCursor = this.pins().find(({ row }) => row === this.#cursor.row)?.name;
+    const clusters = withPins(fleet.clusters, pins);
+    // A list that has shrunk may no longer reach a pin's row.
+    const index = clusters.findIndex(({ name }) => name === underCursor);
+    if (index >= 0) this.#cursor.row = offset + index;
+    const total = clusters.length > 0 ? Math.max(fleet.total, offset + clusters.length) : fleet.total;
+    this.#answer = { fleet: { ...fleet, clusters, total }, offset, filters };
+    this.#isRewound = false;
     this.#placeCursor(this.#cursor);
     this.#draw();
+  }
+
+  /** @param {Element} target */
+  #putCursorOn(target) {
+    const [row, cell] = [target.closest(".row"), target.closest(".row > *")];
+    if (!row || !cell) return;
+    this.#placeCursor({ row: rowOf(row), column: [...row.children].indexOf(cell) });
+    this.element.focus({ preventScroll: true });
   }
 
   /** @param {number} row */
@@ -120,7 +166,7 @@ export class Grid {
    */
   #fit({ total }) {
     const { element } = this;
-    const room = innerHeight - element.getBoundingClientRect().top - this.#head.offsetHeight - ROW_PX.least;
+    const room = innerHeight / 2;
     this.#rowPx = Math.max(ROW_PX.least, Math.min(ROW_PX.most, Math.floor(room / Math.max(1, total))));
     this.#body.style.setProperty("--row-height", `${String(this.#rowPx)}px`);
     this.#body.style.setProperty("--rows", String(total));
@@ -163,6 +209,11 @@ export class Grid {
     this.#draw();
     underCursor()?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
+}
+
+/** @param {Element} row */
+function rowOf(row) {
+  return Number(row.ariaRowIndex) - 2;
 }
 
 /** @param {Query} filters */

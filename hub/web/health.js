@@ -37,8 +37,8 @@ export function needsAttention(health) {
  * The attributes by which the style sheet gives an element its colour and its shape.
  * @param {Health} health
  */
-export function tone(health, stale = false) {
-  return { "data-health": health, "data-stale": stale };
+export function tone(health, stale = false, awaited = false) {
+  return { "data-health": health, "data-stale": stale, "data-awaited": awaited };
 }
 
 /** @param {Health} health */
@@ -46,25 +46,46 @@ export function badge(health, stale = false) {
   return h("span", { class: "badge marked", ...tone(health, stale) }, stale ? `${health}, stale` : health);
 }
 
-/** @param {Counts} counts */
-export function inWords(counts) {
-  const present = HEALTHS.filter((health) => counts[health] > 0);
-  return present.map((health) => `${number(counts[health])} ${health}`).join(", ") || "none";
+/**
+ * How many are Healthy and heard now.
+ * @param {Tally} tally
+ */
+export function healthyNow({ counts, staleCounts }) {
+  return counts.Healthy - (staleCounts?.Healthy ?? 0);
+}
+
+/**
+ * Each health that some have, worst first, with the stale ones apart.
+ * @param {Tally} tally
+ */
+function shares({ counts, staleCounts }) {
+  const all = HEALTHS.flatMap((health) => {
+    const stale = staleCounts?.[health] ?? 0;
+    return [{ health, stale: true, count: stale }, { health, stale: false, count: counts[health] - stale }];
+  });
+  return all.filter(({ count }) => count > 0);
+}
+
+/** @param {Tally} tally */
+export function inWords(tally) {
+  return shares(tally).map(({ health, stale, count }) => `${number(count)} ${stale ? `stale (last ${health})` : health}`).join(", ") || "none";
 }
 
 /**
  * A stacked bar, in which even one of thousands shows.
- * @param {Counts} counts
- * @param {number} stale how many of them may be stale, which are taken out of the green
+ * @param {Tally} tally
  */
-export function bar(counts, stale) {
-  const words = inWords(counts);
-  const doubted = Math.min(stale, counts.Healthy);
-  const part = (/** @type {Health} */ health, /** @type {number} */ count, isStale = false) =>
-    count > 0 && h("i", { ...tone(health, isStale), "--share": count });
+export function bar(tally, unknownAreAwaited = false) {
+  const words = inWords(tally);
   return h("span", { class: "bar", role: "img", "aria-label": words, title: words },
-    HEALTHS.map((health) =>
-      health === "Healthy" ? [part(health, doubted, true), part(health, counts.Healthy - doubted)] : part(health, counts[health]),
-    ),
+    shares(tally).map(({ health, stale, count }) => h("i", { ...tone(health, stale, unknownAreAwaited && health === "Unknown"), "--share": count })),
   );
+}
+
+/**
+ * Whether all that is Unknown is only waiting for agents, after the hub was away.
+ * @param {Fleet} fleet
+ */
+export function onlyAwaited({ counts, awaited }) {
+  return awaited > 0 && awaited >= counts.Unknown;
 }

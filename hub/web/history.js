@@ -1,53 +1,92 @@
-// An addon's past, over the fleet or on one cluster: availability, a timeline, incidents and changes.
+// The past of an addon, a cluster or the fleet: availability, a timeline, incidents and changes.
 
-import { getHistory } from "./api.js";
+import { alertLine, ungrouped } from "./alerts.js";
+import { getAlerts, getFleetHistory, getHistory } from "./api.js";
 import { draw, h } from "./dom.js";
-import { clock, duration, lasted, percent } from "./format.js";
+import { clock, duration, percent, plural } from "./format.js";
 import { HEALTHS, badge, inWords, tone, total } from "./health.js";
-import { clusterLink } from "./route.js";
+import { fleetIncidents, incidentCauses, outcome, table } from "./incidents.js";
+import { panelLoader } from "./panel.js";
+import { clusterLink, fleetLink } from "./route.js";
 
 const RANGES = ["15m", "1h", "24h", "7d", "30d"];
-const DEFAULT_RANGE = "1h";
+const INCIDENTS_SHOWN = 50;
+const ALERTS_SHOWN = 100;
 const ROWS_SHOWN = 10;
 
-/** @typedef {{ addon: string, cluster?: string, since: string | undefined, link: (since: string) => string }} Subject */
+/** @typedef {{ since: string, link: (since: string) => string }} TimeRange */
 
-/** History can be slow to read, so it loads beside its view, and rests in proportion. */
 export function historyPanel() {
   const title = h("div", { class: "line" });
   const content = h("div", { class: "stack" });
-  /** @type {AbortSignal | undefined} */
-  let loadedFor;
-  let restedAt = 0;
+  const load = panelLoader(content, (why) => {
+    draw(content, h("p", { class: "card quiet" }, `The history cannot be read: ${why}.`));
+  });
 
-  /**
-   * @param {Subject} subject
-   * @param {AbortSignal} signal a new one means a new address
-   */
-  async function load({ addon, cluster, since = DEFAULT_RANGE, link }, signal) {
-    if (signal === loadedFor && performance.now() < restedAt) return;
-    [loadedFor, restedAt] = [signal, Infinity];
-    draw(title,
-      h("h2", {}, cluster ? `Timeline of ${addon} here` : "Timeline of all its clusters"),
-      h("nav", { class: "ranges end", "aria-label": "Time range" },
-        RANGES.map((range) => h("a", { href: link(range), "aria-current": range === since && "true" }, range)),
-      ),
-    );
-    const began = performance.now();
-    const drawn = await getHistory(addon, { cluster, since, limit: ROWS_SHOWN }, signal).then(
-      (history) => [timeline(history), h("div", { class: "halves" }, incidents(addon, history), changes(addon, history))],
-      (/** @type {unknown} */ error) => h("p", { class: "card quiet" }, `The history cannot be read: ${error instanceof Error ? error.message : ""}`),
-    );
-    if (signal.aborted) return;
-    draw(content, drawn);
-    restedAt = began + 10 * (performance.now() - began);
-  }
+  /** @type {(heading: string, range: TimeRange, signal: AbortSignal, read: () => Promise<Child>) => void} */
+  const show = (heading, { since, link }, signal, read) => {
+    load(signal, async () => {
+      draw(title,
+        h("h2", {}, heading),
+        h("nav", { class: "ranges end", "aria-label": "Time range" },
+          RANGES.map((range) => h("a", { href: link(range), "aria-current": range === since && "true" }, range)),
+        ),
+      );
+      const children = await read();
+      return () => {
+        draw(content, children);
+      };
+    });
+  };
 
   return {
     element: h("section", { class: "stack history" }, title, content),
-    /** @type {(subject: Subject, signal: AbortSignal) => void} */
-    refresh: (subject, signal) => void load(subject, signal),
+    /** @type {(addon: string, cluster: string | undefined, range: TimeRange, signal: AbortSignal) => void} */
+    showAddon: (addon, cluster, range, signal) => {
+      show(cluster ? `Timeline of ${addon} here` : "Timeline of all its clusters", range, signal, async () => {
+        const history = await getHistory(addon, { cluster, since: range.since, limit: ROWS_SHOWN }, signal);
+        const place = (/** @type {{ cluster: string }} */ row) => h("a", { href: clusterLink(row.cluster, { addon, since: range.since }) }, row.cluster);
+        return [timeline(history), h("div", { class: "halves" }, incidents(history.incidents, place), changes(history.transitions, place))];
+      });
+    },
+    /** @type {(cluster: string, range: TimeRange, signal: AbortSignal) => void} */
+    showCluster: (cluster, range, signal) => {
+      show("Its history", range, signal, async () => {
+        const history = await getFleetHistory({ cluster, since: range.since, limit: ROWS_SHOWN }, signal);
+        const own = history.addons.flatMap(({ addon, incidents: ofAddon }) => ofAddon.map((incident) => ({ addon, ...incident })));
+        own.sort((a, b) => Date.parse(a.start) - Date.parse(b.start));
+        const place = (/** @type {{ addon: string }} */ { addon }) => h("a", { href: clusterLink(cluster, { addon, since: range.since }) }, addon);
+        return [
+          h("div", { class: "halves" }, incidents(own.slice(-INCIDENTS_SHOWN), place), changes(history.transitions, place)),
+          history.incidents.length > 0 && [h("h2", {}, "The fleet’s incidents that it was part of"), fleetIncidents(history, range.since)],
+        ];
+      });
+    },
+    /** @type {(addon: string | undefined, range: TimeRange, signal: AbortSignal) => void} */
+    showFleet: (addon, range, signal) => {
+      show("Latest first", range, signal, async () => {
+        const { since } = range;
+        const [history, { items }] = await Promise.all([getFleetHistory({ addon, since, limit: INCIDENTS_SHOWN }, signal), getAlerts({ since }, signal)]);
+        const losses = ungrouped(items).filter((alert) => !addon && !alert.addon).sort((a, b) => Date.parse(b.startsAt) - Date.parse(a.startsAt));
+        return [
+          fleetIncidents(history, since),
+          losses.length > 0 && [h("h2", {}, `${plural(losses.length, "alert")} about whole clusters`), h("div", { class: "card stack" }, losses.slice(0, ALERTS_SHOWN).map(alertLine))],
+        ];
+      });
+    },
   };
+}
+
+/**
+ * The head of the view of something of which only history may be left.
+ * @param {"addon" | "cluster"} kind
+ * @param {string} name
+ */
+export function absence(kind, name) {
+  return h("div", { class: "stack absence" },
+    h("h1", {}, name),
+    h("p", {}, `There is no such ${kind} now. If it was deleted, its history is below. `, h("a", { href: fleetLink() }, "See the whole fleet")),
+  );
 }
 
 /** @param {AddonHistory} history */
@@ -63,7 +102,7 @@ function timeline({ availability, timeline: slices, from, to, cut }) {
     ),
     h("div", { class: "timeline", role: "img", "aria-label": "Clusters by health over time. The incidents below say the same." },
       slices.map(({ start, counts }) =>
-        h("span", { title: `${clock(start)}: ${inWords(counts)}` },
+        h("span", { title: `${clock(start)}: ${inWords({ counts })}` },
           HEALTHS.map((health) => counts[health] > 0 && h("i", { ...tone(health), "--share": counts[health] / most })),
         ),
       ),
@@ -74,28 +113,24 @@ function timeline({ availability, timeline: slices, from, to, cut }) {
 }
 
 /**
- * @param {string} addon
- * @param {AddonHistory} history
+ * @template {Incident} Row
+ * @param {Row[]} rows
+ * @param {(row: Row) => Child} place
  */
-function incidents(addon, history) {
-  return table("Latest incidents", history.incidents.map(({ cluster, start, end, health, reason, message }) => [
-    clock(start),
-    h("a", { href: clusterLink(cluster, { addon }) }, cluster),
-    h("span", { class: "marked reason", title: `${health}: ${message}`, ...tone(health) }, reason),
-    end ? `lasted ${duration((Date.parse(end) - Date.parse(start)) / 1000)}` : h("b", {}, "open ", lasted(start)),
-  ]));
+function incidents(rows, place) {
+  return latestFirst("Latest incidents", rows.map((row) => [clock(row.start), place(row), incidentCauses(row), outcome(row)]));
 }
 
 /**
- * @param {string} addon
- * @param {AddonHistory} history
+ * @param {Transition[]} rows
+ * @param {(row: Transition) => Child} place
  */
-function changes(addon, history) {
-  return table("Latest changes", history.transitions.map(({ at, cluster, health, reason, message }) => [
-    clock(at),
-    h("a", { href: clusterLink(cluster, { addon }) }, cluster),
-    health ? badge(health) : "no longer applies",
-    h("span", { title: message }, health !== "Healthy" && reason),
+function changes(rows, place) {
+  return latestFirst("Latest changes", rows.map((row) => [
+    clock(row.at),
+    place(row),
+    row.health ? badge(row.health) : "no longer applies",
+    h("span", { title: row.message }, row.health !== "Healthy" && row.reason),
   ]));
 }
 
@@ -103,11 +138,9 @@ function changes(addon, history) {
  * @param {string} caption
  * @param {Child[][]} rows oldest first
  */
-function table(caption, rows) {
-  return h("div", { class: "card stack scrolls" },
+function latestFirst(caption, rows) {
+  return h("div", { class: "card stack" },
     h("h3", {}, caption),
-    rows.length === 0
-      ? h("p", { class: "quiet" }, "None in this time.")
-      : h("table", { "aria-label": caption }, h("tbody", {}, rows.toReversed().map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)))))),
+    rows.length === 0 ? h("p", { class: "quiet" }, "None in this time.") : table(caption, rows.toReversed()),
   );
 }

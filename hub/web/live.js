@@ -3,7 +3,7 @@
 
 import { request } from "./api.js";
 
-const POLL_MS = 3000;
+const POLL_MS = 2000;
 const LEAST_REST_MS = 500;
 /** The hub pings every 5 s, so a stream that is silent for this long is dead. */
 const SILENCE_MS = 15_000;
@@ -81,7 +81,7 @@ async function readStream(query, onTransition, signal) {
     silence.abort();
   };
   let watchdog = setTimeout(giveUp, SILENCE_MS);
-  const response = await request(["events"], query, AbortSignal.any([signal, silence.signal]));
+  const response = await request(["events"], query, { signal: AbortSignal.any([signal, silence.signal]) });
   if (!response.body) return;
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let unfinished = "";

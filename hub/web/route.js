@@ -1,12 +1,19 @@
 // The address holds the view and its filters, so that any of them can be shared as a link.
 
-/** @returns {Route} */
 export function currentRoute() {
-  const [path = "", ...search] = location.hash.slice(1).split("?");
+  return routeOf(location.hash);
+}
+
+/**
+ * @param {string} hash
+ * @returns {Route}
+ */
+export function routeOf(hash) {
+  const [path = "", ...search] = hash.slice(1).split("?");
   const query = Object.fromEntries(new URLSearchParams(search.join("?")));
   const [, view, name] = path.split("/");
   if ((view === "addons" || view === "clusters") && name) return { view, name, query };
-  return { view: "fleet", name: "", query };
+  return { view: view === "history" ? view : "fleet", name: "", query };
 }
 
 /**
@@ -37,6 +44,11 @@ export function addonLink(addon, query = {}) {
  */
 export function clusterLink(cluster, query = {}) {
   return `#/clusters/${encodeURIComponent(cluster)}${queryString(query)}`;
+}
+
+/** @param {Query} query */
+export function historyLink(query = {}) {
+  return `#/history${queryString(query)}`;
 }
 
 /** Removes a `#token=…` from the address, and gives the token. */

@@ -14,7 +14,7 @@ export function signInForm(problem, onToken) {
     h("button", { type: "submit" }, "Sign in"),
     h("p", { class: "quiet" },
       "A viewer’s token is enough: see ", h("code", {}, "vitals token --help"),
-      ". The admin’s is in ", h("code", {}, "admin.yaml"), ", in the hub’s data directory."),
+      ". The admin’s is in ", h("code", {}, "admin.yaml"), ", in the hub’s data directory. A hub with ", h("code", {}, "--kubernetes-auth"), " also takes a Kubernetes token."),
   );
   form.addEventListener("submit", (event) => {
     event.preventDefault();

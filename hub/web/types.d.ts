@@ -6,20 +6,28 @@ type Connection = "Connected" | "Stale" | "Disconnected" | "NeverConnected";
 type Counts = Record<Health, number>;
 type Labels = Record<string, string>;
 type Query = Record<string, string | number | undefined>;
+type Filters = Record<string, string | undefined>;
+type Resolution = "recovered" | "removed" | "suspended" | "silenced" | "blocked" | "superseded";
 type Child = Node | string | false | null | undefined | Child[];
 
 interface Page<T> { items: T[]; continue?: string }
+interface ErrorBody { error?: { code?: number; reason?: string; message?: string } }
+interface Caller { name: string; role: string }
+interface Tally { counts: Counts; staleCounts?: Counts }
+interface Muting { blockedBy?: string[]; silencedBy?: string[] }
+interface Owned { owner?: string | null; runbook?: string | null }
 
-interface Fleet {
+interface Fleet extends Tally {
   addons: FleetAddon[];
-  counts: Counts;
+  now: string;
   stale: number;
+  awaited: number;
   total: number;
   clusters: FleetCluster[];
 }
-interface FleetAddon { name: string; counts: Counts; warnings?: WarningCount[] }
-interface FleetCluster { name: string; labels: Labels; connection: Connection; health: Health; cells: (FleetCell | null)[] }
-interface FleetCell { health: Health; reason: string; stale: boolean; warningReasons?: string[] }
+interface FleetAddon extends Tally { name: string; warnings?: WarningCount[] }
+interface FleetCluster { name: string; labels: Labels; connection: Connection; awaited?: boolean; health: Health; cells: (FleetCell | null)[] }
+interface FleetCell extends Muting { health: Health; reason: string; stale: boolean; warningReasons?: string[] }
 interface Warning { reason: string; message: string }
 interface WarningCount extends Warning { clusters: number }
 
@@ -38,14 +46,52 @@ interface ClusterView {
 
 interface Condition { type: string; status: Status; message?: string }
 interface Judged { health: Health; reason: string; message: string; since?: string; stale: boolean; conditions: Condition[]; warnings?: Warning[] }
-interface Verdict extends Judged { addon: string; lastKnown?: { health: Health; reason: string }; resources: ResourceVerdict[] }
+interface Verdict extends Judged, Muting { addon: string; lastKnown?: { health: Health; reason: string }; resources: ResourceVerdict[] }
 interface ResourceVerdict extends Judged { group: string; kind: string; namespace: string; name: string; pod?: FailingPod; feedback: Record<string, unknown> }
 interface FailingPod { name: string; node?: string; container?: string; image?: string; exitCode?: number }
 
-interface Explanation { addon: string; owner?: string; runbook?: string; counts: Counts; causes: Cause[]; versions: Version[] }
-interface Cause { health: Health; reason: string; subject: string; count: number; clusters: string[]; since: string; message: string; links: Link[] }
+interface Explanation extends Owned { addon: string; lingeringAlerts?: Notice[]; causes: Cause[]; versions: Version[] }
+interface Cause extends Muting { health: Health; stale: number; reason: string; subject: string; count: number; clusters: string[]; since: string; message: string; links: Link[] }
 interface Link { kind: "label" | "image" | "kubernetesVersion"; value: string; failing: number; healthy: number }
-interface Version { image: string; counts: Counts }
+interface Version extends Tally { image: string }
+
+interface FleetExplanation { items: Problem[]; lingeringAlerts: Notice[] }
+interface Problem extends Owned, Muting {
+  addon: string | null;
+  severity: string;
+  health: Health;
+  count: number;
+  blocked: number;
+  silenced: number;
+  since: string;
+  causes: Cause[];
+  moreCauses: number;
+  blocks: AddonSpread[];
+  guess: boolean;
+  followers: AddonSpread[];
+  follows: string | null;
+}
+interface AddonSpread { addon: string; count: number }
+
+interface Notice {
+  id: string;
+  update?: number;
+  addon: string | null;
+  severity: string;
+  health: Health;
+  summary: string;
+  grouped?: boolean;
+  startsAt: string;
+  endsAt: string | null;
+  resolution: Resolution | null;
+}
+interface Silence {
+  metadata: { name: string };
+  spec: { addons?: string[]; clusters?: Selector; schedule?: string; comment?: string };
+  status: { source: "api" | "crd"; createdBy: string; state: "Active" | "Pending" | "Expired"; startsAt: string | null; endsAt: string | null };
+}
+interface Selector { matchLabels?: Labels; matchExpressions?: { key: string; operator: string; values?: string[] }[] }
+interface SilenceRequest { addons: string[]; cluster: string | undefined; selector: string; for: string; comment: string }
 
 interface AddonHistory {
   from: string;
@@ -56,16 +102,33 @@ interface AddonHistory {
   transitions: Transition[];
   timeline: { start: string; counts: Counts }[];
 }
-interface Incident { cluster: string; start: string; end: string | null; health: Health; reason: string; message: string }
-interface Transition { at: string; cluster: string; health: Health | null; reason: string; message: string }
+interface Period { start: string; end: string | null }
+interface Incident extends Period { cluster: string; resolution: Resolution | null; health: Health; reason: string; message: string; causes: IncidentCause[] }
+interface IncidentCause { health: Health; reason: string; subject: string; start: string; seconds: number }
+interface FleetHistory { incidents: FleetIncident[]; addons: { addon: string; incidents: Incident[] }[]; transitions: Transition[]; truncated: boolean; cut: boolean }
+interface FleetIncident extends Period {
+  id: number;
+  resolution: Resolution | null;
+  root: string;
+  guess: boolean;
+  count: number;
+  clusters: string[];
+  addons: IncidentAddon[];
+  alerts: (Notice & { at: string })[];
+  silences: { name: string; comment: string; createdBy: string; since: string }[];
+}
+interface IncidentAddon extends Period { addon: string; count: number; failing: number; health: Health; reason: string; subject: string; message: string }
+interface Transition { at: string; addon: string; cluster: string; health: Health | null; reason: string; message: string }
 
 /** What the address says: a view, what it shows, and its filters. */
-interface Route { view: "fleet" | "addons" | "clusters"; name: string; query: Record<string, string> }
+interface Route { view: "fleet" | "addons" | "clusters" | "history"; name: string; query: Record<string, string> }
 
 interface View {
   element: HTMLElement;
   /** The transitions that concern it, as the event stream's query. */
   events: Query;
+  /** Gives what brings back the present place, after Back. */
+  bookmark?(): () => void;
   /** Asks the hub and draws. Once `signal` is aborted, it draws nothing. */
   refresh(route: Route, signal: AbortSignal): Promise<void>;
 }

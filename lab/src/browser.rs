@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 
 use crate::{PATIENCE, Port, Process, eventually, scratch, tool};
 
+pub const BACKSPACE: &str = "\u{e003}";
 pub const ENTER: &str = "\u{e007}";
 pub const END: &str = "\u{e010}";
+pub const DOWN: &str = "\u{e015}";
 pub const RIGHT: &str = "\u{e014}";
 
 pub struct Browser {
@@ -72,6 +74,43 @@ impl Browser {
         self.post("/refresh", json!({})).await.map(drop)
     }
 
+    pub async fn back(&self) -> Result<()> {
+        self.post("/back", json!({})).await.map(drop)
+    }
+
+    /// Gives pages this many CSS pixels, which may be fewer than a window can have.
+    pub async fn resize(&self, width: u32, height: u32) -> Result<()> {
+        let metrics =
+            json!({"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false});
+        let command = json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": metrics});
+        self.post("/goog/cdp/execute", command).await.map(drop)
+    }
+
+    /// Moves the mouse to the middle of an element that is in view.
+    pub async fn point_at(&self, selector: &str) -> Result<()> {
+        let element = self
+            .eval(&format!("document.querySelector({})", json!(selector)))
+            .await?;
+        self.mouse(json!({"type": "pointerMove", "origin": element, "x": 0, "y": 0}))
+            .await
+    }
+
+    pub async fn mouse_down(&self) -> Result<()> {
+        self.mouse(json!({"type": "pointerDown", "button": 0}))
+            .await
+    }
+
+    pub async fn mouse_up(&self) -> Result<()> {
+        self.mouse(json!({"type": "pointerUp", "button": 0})).await
+    }
+
+    /// Waits until a JavaScript expression is true.
+    pub async fn holds(&self, expression: &str) -> Result<()> {
+        eventually(expression, || self.eval(expression), |value| *value == true)
+            .await
+            .map(drop)
+    }
+
     /// Has `script` run at the start of each page that is loaded from now on.
     pub async fn begin_pages_with(&self, script: &str) -> Result<()> {
         let command =
@@ -130,6 +169,11 @@ impl Browser {
             serde_json::from_value(self.post("/se/log", json!({"type": "browser"})).await?)?;
         entries.retain(|entry| entry["source"] != "network");
         Ok(entries)
+    }
+
+    async fn mouse(&self, action: Value) -> Result<()> {
+        let actions = json!({"actions": [{"type": "pointer", "id": "mouse", "actions": [action]}]});
+        self.post("/actions", actions).await.map(drop)
     }
 
     async fn act_on(&self, selector: &str, action: &str, body: Value) -> Result<()> {
