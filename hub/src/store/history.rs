@@ -172,9 +172,9 @@ impl Tx {
         );
         let due = "SELECT COALESCE(MAX(id), $1), COALESCE(MAX(happened_at), 0) FROM history \
              WHERE id > $1 AND id <= $2 AND (happened_at < $3 OR id <= $4)";
-        let row = self
-            .row(due, args![after, after + PRUNE_STEP, horizon, surplus])
-            .await?;
+        // An incident whose last row went unread would never end.
+        let last = (after + PRUNE_STEP).min(self.head.gathered_event);
+        let row = self.row(due, args![after, last, horizon, surplus]).await?;
         let row = row.ok_or(sqlx::Error::RowNotFound)?;
         let (through, latest) = (row.int(0)?, row.int(1)?);
         if latest >= horizon {

@@ -16,6 +16,8 @@ use crate::{
 
 const TASK: &str = "incidents";
 const EVENTS_PER_ROUND: i64 = 50_000;
+/// Past so many events it hurries, since history is not pruned until they are gathered.
+const LONGEST_BACKLOG: i64 = 500_000;
 /// A large incident is slow to store, and must leave nearly all the time to verdicts.
 const PAUSE_PER_ROUND: u32 = 100;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(250);
@@ -40,15 +42,22 @@ pub async fn gather_incidents(store: &Store, mirror: &Mirror, writer: &Writer) {
                 Err(error) => tracing::debug!(%error, "incidents were not gathered"),
             }
         }
-        let cost = began.elapsed();
-        // With little open, a round's time is mostly spent waiting for the store.
-        let pause = if cost < SHORTEST_PAUSE / 10 {
-            cost
-        } else {
-            cost * PAUSE_PER_ROUND
-        };
-        sleep(pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;
+        let head = mirror.read().moment.head.clone();
+        sleep(pause(
+            began.elapsed(),
+            head.last_event - head.gathered_event,
+        ))
+        .await;
     }
+}
+
+fn pause(cost: Duration, backlog: i64) -> Duration {
+    // A quick round is mostly spent waiting for the store.
+    let pause = match cost < SHORTEST_PAUSE / 10 || backlog > LONGEST_BACKLOG {
+        true => cost,
+        false => cost * PAUSE_PER_ROUND,
+    };
+    pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
 }
 
 /// Whether there are new events, and which silences hold.
@@ -130,4 +139,17 @@ fn gather(
             .collect::<Result<_, _>>()?,
         absorbed,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_costly_round_is_followed_by_a_long_pause_unless_events_pile_up() {
+        let (quick, costly) = (Duration::from_millis(5), Duration::from_millis(400));
+        assert_eq!(pause(quick, 0), SHORTEST_PAUSE);
+        assert_eq!(pause(costly, LONGEST_BACKLOG), LONGEST_PAUSE);
+        assert_eq!(pause(costly, LONGEST_BACKLOG + 1), costly);
+    }
 }
