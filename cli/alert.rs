@@ -12,8 +12,14 @@ use crate::{
     runtime,
 };
 
-/// Try the receivers of alerts. `vitals get alerts` lists alerts
+const EXAMPLES: &str = "\
+Examples:
+  vitals alert test     See that each receiver takes what the hub sends
+  vitals get alerts     List the alerts that are firing";
+
+/// Try the receivers of alerts
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
