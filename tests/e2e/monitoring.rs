@@ -89,6 +89,8 @@ async fn all_that_the_dashboard_and_the_rules_ask_for_has_data() -> Result<()> {
         .await?;
     let prometheus = Prometheus::start(&hub).await?;
     spoke.deploy("web", "web:crash", 1).await?;
+    spoke.deploy("idle", "idle:1", 0).await?;
+    hub.apply(&spoke.addon("idle")).await?;
     let mut addon: Value = serde_json::from_str(&spoke.addon("web"))?;
     addon["spec"]["owner"] = json!(OWNER);
     let planned =
@@ -106,13 +108,14 @@ async fn all_that_the_dashboard_and_the_rules_ask_for_has_data() -> Result<()> {
         r#"vitals_cluster_connection{cluster="planned", state="NeverConnected"}"#,
         r#"vitals_cluster_certificate_expiry_timestamp_seconds{cluster="edge"} > time()"#,
         r#"vitals_hub_alert_failures_total{receiver="webhook 1"} > 0"#,
+        r#"vitals_addon_warning_clusters{addon="idle"} == 1"#,
         "vitals_hub_store_up == 1",
         "vitals_hub_resident_memory_bytes > 1e6 < 1e10",
     ] {
         assert_eq!(prometheus.data(query).await?.len(), 1, "{query}");
     }
     assert_eq!(
-        prometheus.data("vitals_addon_info").await?[0]["metric"]["owner"],
+        prometheus.data(r#"vitals_addon_info{addon="web"}"#).await?[0]["metric"]["owner"],
         OWNER
     );
 
@@ -130,7 +133,9 @@ async fn all_that_the_dashboard_and_the_rules_ask_for_has_data() -> Result<()> {
         }
     }
     let words = RULES.split(|c: char| !c.is_alphanumeric() && c != '_');
-    for metric in words.filter(|word| word.starts_with("vitals_")) {
+    // Its series needs a dead controller manager, and is tested with one.
+    let stopped = "vitals_cluster_controllers_stopped";
+    for metric in words.filter(|word| word.starts_with("vitals_") && *word != stopped) {
         prometheus.data(metric).await?;
     }
     Ok(())
