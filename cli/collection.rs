@@ -1,6 +1,7 @@
-//! The kinds of thing that `get` and `delete` take.
+//! The kinds of thing that `get`, `label` and `delete` take.
 
 use clap::ValueEnum;
+use vitals_common::definition::Kind;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Collection {
@@ -19,6 +20,17 @@ pub enum Collection {
 }
 
 impl Collection {
+    /// `None` if it holds no definitions.
+    pub fn kind(self) -> Option<Kind> {
+        match self {
+            Self::Addons => Some(Kind::Addon),
+            Self::Clusters => Some(Kind::Cluster),
+            Self::Rules => Some(Kind::HealthRule),
+            Self::Silences => Some(Kind::Silence),
+            Self::JoinTokens | Self::Alerts => None,
+        }
+    }
+
     /// Its segment in the API's paths.
     pub fn segment(self) -> &'static str {
         match self {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use vitals_common::{definition, selector::Selector, verdict::Health};
+use vitals_common::{definition, period, selector::Selector, verdict::Health};
 
 use crate::error::{Error, Result};
 
@@ -21,6 +21,42 @@ impl Clusters {
         let selector = self.selector.as_ref();
         selector.map(Selector::to_string).unwrap_or_default()
     }
+}
+
+/// The flags that say which time a look at the past is about. The hub reads them by its own clock.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Times {
+    /// From when: a length of time such as 36h, a date such as 2027-01-05, or a time. Dates are in UTC
+    #[arg(long, env = "VITALS_SINCE", value_name = "TIME", value_parser = time)]
+    since: Option<String>,
+    /// Until when, written likewise. A date stands for its first moment [default: now]
+    #[arg(long, value_name = "TIME", value_parser = time)]
+    until: Option<String>,
+    /// A month, such as 2027-01, in place of --since
+    #[arg(long, value_name = "YYYY-MM")]
+    month: Option<String>,
+}
+
+impl Times {
+    pub fn parameters(&self) -> [(&str, &str); 3] {
+        let all = [
+            ("since", &self.since),
+            ("until", &self.until),
+            ("month", &self.month),
+        ];
+        all.map(|(name, value)| (name, value.as_deref().unwrap_or_default()))
+    }
+}
+
+fn time(text: &str) -> Result<String, String> {
+    period::time(text, 0).map(|_| text.to_owned())
+}
+
+/// For where an empty one, as from a variable that is not set, would stand for everything.
+pub fn narrowing(text: &str) -> Result<Selector, String> {
+    let selector = Some(text.parse::<Selector>()?).filter(|selector| !selector.is_empty());
+    selector.ok_or_else(|| "it is empty".into())
 }
 
 /// The name of a definition. No name has capitals, so they can mean only one thing.

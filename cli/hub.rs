@@ -68,6 +68,8 @@ pub struct Args {
     #[command(flatten)]
     trust: Trust,
     #[command(flatten)]
+    sign_on: crate::sign_on::SignOn,
+    #[command(flatten)]
     management: Management,
     #[command(flatten)]
     alerts: crate::receivers::Alerts,
@@ -82,6 +84,15 @@ struct Management {
     /// Accept the cluster's tokens, for those whom RBAC lets `view` or `administer` fleet.vitals.dev
     #[arg(long, env = "VITALS_KUBERNETES_AUTH")]
     kubernetes_auth: bool,
+    /// Accept only such tokens as were made for this audience, as by `kubectl create token --audience`
+    #[arg(
+        long,
+        env = "VITALS_KUBERNETES_AUDIENCE",
+        value_name = "NAME",
+        value_delimiter = ',',
+        requires = "kubernetes_auth"
+    )]
+    kubernetes_audience: Vec<String>,
     /// Left out, as kubectl finds it, or else the pod's service account
     #[arg(long, env = "VITALS_KUBECONFIG", value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
@@ -182,6 +193,9 @@ impl Args {
         config.admin_token = trust.admin_token;
         config.crds = self.management.crds;
         config.kubernetes_auth = self.management.kubernetes_auth;
+        config.kubernetes_audiences = self.management.kubernetes_audience;
+        config.oidc = self.sign_on.into_config();
+        config.version = vitals_cli::VERSION.to_owned();
         config.kubeconfig = self.management.kubeconfig;
         config.alerts = self.alerts.into_config()?;
         Ok(config)

@@ -2,6 +2,7 @@
 
 mod alert;
 mod apply;
+mod audit;
 mod backup;
 mod ca;
 mod check;
@@ -12,6 +13,7 @@ mod contexts;
 mod crds;
 mod delete;
 mod derive;
+mod diff;
 mod discover;
 mod explain;
 mod flags;
@@ -20,15 +22,21 @@ mod history;
 mod hub;
 mod input;
 mod join_token;
+mod label;
+mod login;
 mod output;
 mod receivers;
+mod report;
 mod restore;
+mod sign_on;
 mod silence;
 mod status;
 mod survey;
 mod token;
 mod try_checks;
 mod up;
+mod version;
+mod versions;
 mod wait;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -70,23 +78,30 @@ enum Command {
     Status(status::Args),
     Explain(explain::Args),
     Wait(wait::Args),
+    Versions(versions::Args),
     History(history::Args),
+    Report(report::Args),
     Silence(silence::Args),
     Alert(alert::Args),
     Check(check::Args),
     Discover(discover::Args),
     Derive(derive::Args),
     Apply(apply::Args),
+    Diff(diff::Args),
     Get(get::Args),
+    Label(label::Args),
     Delete(delete::Args),
     JoinToken(join_token::Args),
     Agent(agent::Args),
     Hub(Box<hub::Args>),
+    Login(login::Args),
     Token(token::Args),
+    Audit(audit::Args),
     Ca(ca::Args),
     Backup(backup::Args),
     Restore(restore::Args),
     Crds(crds::Args),
+    Version(version::Args),
     Completions(completions::Args),
 }
 
@@ -114,6 +129,13 @@ impl Command {
             Self::Backup(args) => backup::run(args),
             Self::Restore(args) => restore::run(args),
             Self::Crds(args) => crds::run(args),
+            Self::Versions(args) => versions::run(args),
+            Self::Report(args) => report::run(args),
+            Self::Diff(args) => diff::run(args),
+            Self::Label(args) => label::run(args),
+            Self::Login(args) => login::run(args),
+            Self::Audit(args) => audit::run(args),
+            Self::Version(args) => version::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

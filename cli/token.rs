@@ -1,11 +1,20 @@
 //! `vitals token`
 
+use std::time::Duration;
+
 use clap::{Subcommand, ValueEnum};
-use vitals_common::api::{Caller, Page, Role, TokenView};
+use jiff::Timestamp;
+use vitals_common::{
+    access::Scope,
+    api::{Page, Role, TokenRequest, TokenView},
+    definition::Span,
+    selector::Selector,
+};
 
 use crate::{
     client,
     error::Result,
+    flags,
     output::{self, Table},
     runtime,
 };
@@ -14,6 +23,7 @@ const EXAMPLES: &str = "\
 Examples:
   vitals token create prometheus            Print a new viewer token
   vitals token create deployer --role admin
+  vitals token create network --role operator --addons team=network --ttl 90d
   vitals token revoke deployer";
 
 /// Make, list and revoke operators' tokens
@@ -30,9 +40,18 @@ enum Action {
     Create {
         /// Names its holder in the audit log
         name: String,
-        /// A viewer reads the fleet and may wait on it; an admin does everything
+        /// A viewer reads the fleet and may wait on it; an operator also writes Addons and Silences; an admin does everything
         #[arg(long, default_value = "viewer", ignore_case = true)]
         role: RoleName,
+        /// It sees only the Addons with these labels, such as team=network
+        #[arg(long, value_name = "SELECTOR", value_parser = flags::narrowing)]
+        addons: Option<Selector>,
+        /// It sees only the clusters with these labels
+        #[arg(long, value_name = "SELECTOR", value_parser = flags::narrowing)]
+        clusters: Option<Selector>,
+        /// How long it lasts [default: until it is revoked]
+        #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+        ttl: Option<Duration>,
         #[command(flatten)]
         client: client::Args,
     },
@@ -54,21 +73,39 @@ enum Action {
 #[derive(Clone, Copy, ValueEnum)]
 enum RoleName {
     Viewer,
+    Operator,
     Admin,
 }
 
 pub fn run(args: Args) -> Result {
     runtime::on_this_thread(async {
         match args.action {
-            Action::Create { name, role, client } => {
+            Action::Create {
+                name,
+                role,
+                addons,
+                clusters,
+                ttl,
+                client,
+            } => {
                 let role = match role {
                     RoleName::Viewer => Role::Viewer,
+                    RoleName::Operator => Role::Operator,
                     RoleName::Admin => Role::Admin,
+                };
+                let scope = Scope {
+                    addons: addons.unwrap_or_default(),
+                    clusters: clusters.unwrap_or_default(),
                 };
                 let made: TokenView = client
                     .client()?
                     .post(&["tokens"])
-                    .json(&Caller { name, role })
+                    .json(&TokenRequest {
+                        name,
+                        role,
+                        scope,
+                        ttl: ttl.map(Span),
+                    })
                     .fetch()
                     .await?;
                 output::print(&format!(
@@ -88,13 +125,31 @@ pub fn run(args: Args) -> Result {
 }
 
 fn table(tokens: &Page<TokenView>) -> String {
-    let mut table = Table::new(["NAME", "ROLE", "AGE"]);
+    let mut table = Table::new([
+        "NAME",
+        "ROLE",
+        "AGE",
+        "EXPIRES",
+        "LAST USED",
+        "ADDONS",
+        "CLUSTERS",
+    ]);
     for token in &tokens.items {
-        let role = format!("{:?}", token.role).to_lowercase();
+        let expires = token
+            .expires
+            .map(|end| match end.duration_since(Timestamp::now()) {
+                left if left.is_positive() => format!("in {}", output::span(left.as_secs())),
+                _ => "expired".to_owned(),
+            });
+        let last_used = token.last_used.map(|at| format!("{} ago", output::age(at)));
         table.row([
             (&token.name).into(),
-            role.into(),
+            token.role.as_str().into(),
             output::age(token.created).into(),
+            expires.unwrap_or_default().into(),
+            last_used.unwrap_or_default().into(),
+            token.scope.addons.to_string().into(),
+            token.scope.clusters.to_string().into(),
         ]);
     }
     table.to_string()

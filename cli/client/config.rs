@@ -1,6 +1,6 @@
 //! Which hub to ask, and as whom.
 
-use std::path::PathBuf;
+use std::{env, path::PathBuf};
 
 use serde::Deserialize;
 use vitals_common::api::ClientConfig;
@@ -16,7 +16,7 @@ use crate::{
 #[group(skip)]
 #[command(next_help_heading = "Reaching the hub")]
 pub struct Args {
-    /// A file with the hub's `server` and a `token`, such as the hub's admin.yaml
+    /// A file with the hub's `server` and a `token`, such as the hub's admin.yaml [default: the one that `vitals login` wrote]
     #[arg(long, env = "VITALS_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
     /// The URL of the hub's API, in place of the file's
@@ -41,28 +41,61 @@ struct ConfigFile {
 
 impl Args {
     pub fn client(&self) -> Result<Client> {
-        let file = self.config_file()?;
-        let given = |flag: &Option<String>| flag.clone().filter(|value| !value.is_empty());
+        let config = self.settings()?;
+        if config.token.is_empty() {
+            return Err(Error::usage(
+                "no token is given: set VITALS_TOKEN, or give --config FILE",
+            ));
+        }
+        Client::new(&config)
+    }
+
+    pub fn names_a_hub(&self) -> bool {
+        self.config.is_some()
+            || given(&self.server).is_some()
+            || login_file().is_some_and(|path| path.exists())
+    }
+
+    /// The token is empty if none is given.
+    pub fn settings(&self) -> Result<ClientConfig> {
+        let file = match (&self.config, login_file().filter(|path| path.exists())) {
+            (Some(path), _) => ConfigFile::read(path)?,
+            // Its token must not go to another server.
+            (None, Some(path)) => Some(ConfigFile::read(&path)?)
+                .filter(|file| given(&self.server).is_none_or(|server| Some(server) == file.server))
+                .unwrap_or_default(),
+            (None, None) => ConfigFile::default(),
+        };
         let server = given(&self.server).or(file.server).ok_or_else(|| {
             Error::usage(
                 "no hub is named: give --config FILE or set VITALS_CONFIG. \
                  A hub writes one as admin.yaml in its data directory",
             )
         })?;
-        let token = given(&self.token).or(file.token).ok_or_else(|| {
-            Error::usage("no token is given: set VITALS_TOKEN, or give --config FILE")
-        })?;
+        let token = given(&self.token).or(file.token).unwrap_or_default();
         let ca = match &self.server_ca {
             Some(path) => Some(input::read(path)?.text),
             None => file.ca,
         };
-        Client::new(&ClientConfig { server, token, ca })
+        Ok(ClientConfig { server, token, ca })
     }
+}
 
-    fn config_file(&self) -> Result<ConfigFile> {
-        let Some(path) = &self.config else {
-            return Ok(ConfigFile::default());
-        };
+/// Where `vitals login` keeps its token.
+pub fn login_file() -> Option<PathBuf> {
+    let base = env::var_os("XDG_CONFIG_HOME").filter(|base| !base.is_empty());
+    let base = base
+        .map(PathBuf::from)
+        .or_else(|| Some(env::home_dir()?.join(".config")))?;
+    Some(base.join("vitals/config.yaml"))
+}
+
+fn given(flag: &Option<String>) -> Option<String> {
+    flag.clone().filter(|value| !value.is_empty())
+}
+
+impl ConfigFile {
+    fn read(path: &std::path::Path) -> Result<Self> {
         let source = input::read(path)?;
         // The parser's own message quotes the file, and the file holds a token.
         serde_saphyr::from_str(&source.text).map_err(|error| {

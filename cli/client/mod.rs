@@ -5,7 +5,7 @@ mod events;
 
 use std::{net::IpAddr, time::Duration};
 
-pub use config::Args;
+pub use config::{Args, login_file};
 pub use events::Event;
 use reqwest::{
     Certificate, Method, RequestBuilder, Response, StatusCode, Url,

@@ -8,11 +8,11 @@ use crate::output::{self, BOLD, Cell, Table, counted, paint, plain};
 
 pub fn render(history: &FleetHistory) -> String {
     let subject = paint(BOLD, history.cluster.as_deref().unwrap_or("The fleet"));
-    let (from, incidents) = (
-        output::moment(history.from),
+    let (period, incidents) = (
+        tables::period(history.from, history.to),
         counted(history.incidents.len(), "incident"),
     );
-    let mut text = format!("{subject} since {from}: {incidents}\n");
+    let mut text = format!("{subject} {period}: {incidents}\n");
     for incident in &history.incidents {
         text += &format!("\n{}", describe(incident, history.to));
     }
@@ -41,6 +41,7 @@ pub fn render(history: &FleetHistory) -> String {
         let table = tables::transitions("ADDON", &history.transitions, |row| &row.addon);
         text += &format!("\n{table}");
     }
+    text += &tables::image_changes("ADDON", &history.image_changes, |row| &row.addon);
     text + &tables::footnotes(history.from, history.cut, history.truncated)
 }
 
@@ -70,6 +71,11 @@ fn describe(incident: &FleetIncident, now: Timestamp) -> String {
             .first()
             .map(|root| format!("Cause: {}: {}", root.reason, root.message)),
     );
+    let images = addons
+        .first()
+        .map(|root| &root.images)
+        .filter(|images| !images.is_empty());
+    details.extend(images.map(|images| format!("Running {}", images.join(", "))));
     details.push(format!(
         "On {}",
         output::some_of(&incident.clusters, incident.count)

@@ -3,8 +3,6 @@
 mod fleet;
 mod tables;
 
-use std::time::Duration;
-
 use vitals_common::api::History;
 
 use crate::{
@@ -21,8 +19,9 @@ Examples:
   vitals history --cluster store-114     All that happened on a cluster
   vitals history ingress
   vitals history ingress --cluster store-114 --since 24h
+  vitals history ingress -l region=eu --since 2027-01-05 --until 2027-01-06
 
-The share is of observed time. Time in which Available was Unknown, the cluster was stale, or no hub ran, is counted apart.";
+It looks 7 days back unless told. The share is of observed time. Time in which Available was Unknown, the cluster was stale, or no hub ran, is counted apart.";
 
 /// Show incidents, transitions, and the share of time that addons were available
 #[derive(clap::Args)]
@@ -34,18 +33,13 @@ pub struct Args {
     /// Only this cluster
     #[arg(long, env = "VITALS_CLUSTER", value_name = "NAME", value_parser = flags::name)]
     cluster: Option<String>,
-    /// How far back to look
-    #[arg(
-        long,
-        env = "VITALS_SINCE",
-        value_name = "DURATION",
-        default_value = "7d"
-    )]
-    #[arg(value_parser = flags::duration)]
-    since: Duration,
-    /// The most rows in each list. The figures cover everything [default: 30; 10000 for JSON and YAML]
+    #[command(flatten)]
+    clusters: flags::Clusters,
+    #[command(flatten)]
+    times: flags::Times,
+    /// The most rows in each list, or 0 for all. The figures cover everything [default: 30; 10000 for JSON and YAML]
     #[arg(long, env = "VITALS_LIMIT", value_name = "N")]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    #[arg(value_parser = clap::value_parser!(u16).range(..=10_000))]
     limit: Option<u16>,
     #[command(flatten)]
     output: output::Args,
@@ -66,8 +60,12 @@ pub fn run(args: Args) -> Result {
     };
     let request = request
         .query("cluster", args.cluster.unwrap_or_default())
-        .query("since", humantime::format_duration(args.since))
-        .query("limit", args.limit.unwrap_or(usual_limit));
+        .query("selector", args.clusters.selector())
+        .queries(&args.times.parameters());
+    let request = match args.limit.unwrap_or(usual_limit) {
+        0 => request.query("all", true),
+        limit => request.query("limit", limit),
+    };
     match args.addon {
         Some(_) => (args.output).show(&runtime::on_this_thread(request.fetch())?, render),
         None => (args.output).show(&runtime::on_this_thread(request.fetch())?, fleet::render),
@@ -75,16 +73,19 @@ pub fn run(args: Args) -> Result {
 }
 
 fn render(history: &History) -> String {
-    let (addon, from) = (paint(BOLD, &history.addon), output::moment(history.from));
+    let (addon, period) = (
+        paint(BOLD, &history.addon),
+        tables::period(history.from, history.to),
+    );
     if history.clusters.is_empty() {
-        return format!("{addon} has no history since {from}.\n");
+        return format!("{addon} has no history {period}.\n");
     }
     let mut text = match history.availability.share {
         Some(share) => format!(
-            "{addon} since {from}: available {} of the observed time\n",
-            tables::percent(share)
+            "{addon} {period}: available {} of the observed time\n",
+            output::percent(share)
         ),
-        None => format!("{addon} since {from}: never observed\n"),
+        None => format!("{addon} {period}: never observed\n"),
     };
     let clusters = (history.clusters.iter()).map(|one| (&*one.cluster, one.availability));
     text += &format!("\n{}", tables::availability("CLUSTER", clusters));
@@ -96,5 +97,6 @@ fn render(history: &History) -> String {
         let table = tables::transitions("CLUSTER", &history.transitions, |row| &row.cluster);
         text += &format!("\n{table}");
     }
+    text += &tables::image_changes("CLUSTER", &history.image_changes, |row| &row.cluster);
     text + &tables::footnotes(history.from, history.cut, history.truncated)
 }

@@ -1,9 +1,9 @@
 //! The tables that an addon's history and a cluster's share.
 
 use jiff::Timestamp;
-use vitals_common::api::{Availability, Incident, Resolution, Transition};
+use vitals_common::api::{Availability, ImageChange, Incident, Resolution, Transition};
 
-use crate::output::{self, Cell, Table};
+use crate::output::{self, Cell, Table, percent};
 
 /// `heading` says what the names are of.
 pub fn availability<'a>(
@@ -23,11 +23,6 @@ pub fn availability<'a>(
         ]);
     }
     table
-}
-
-/// Rounded down, so that only a spotless record reads 100%.
-pub fn percent(share: f64) -> String {
-    format!("{}%", (share * 100_000.0).floor() / 1_000.0)
 }
 
 /// Such as `7m`, `7m so far` or `7m, until removed`.
@@ -50,7 +45,9 @@ pub fn incidents<'a>(
     rows: impl Iterator<Item = (&'a str, &'a Incident)>,
     now: Timestamp,
 ) -> Table {
-    let mut table = Table::new(["INCIDENT", heading, "LASTED", "WORST", "REASON", "MESSAGE"]);
+    let mut table = Table::new([
+        "INCIDENT", heading, "LASTED", "WORST", "REASON", "IMAGES", "MESSAGE",
+    ]);
     for (name, incident) in rows {
         table.row([
             output::moment(incident.start).into(),
@@ -58,6 +55,7 @@ pub fn incidents<'a>(
             lasted(incident.start, incident.end, incident.resolution, now).into(),
             incident.health.into(),
             causes(incident).into(),
+            incident.images.join(",").into(),
             Cell::from(&incident.message),
         ]);
     }
@@ -88,6 +86,7 @@ pub fn transitions(heading: &str, rows: &[Transition], name: fn(&Transition) -> 
         "AVAILABLE",
         "READY",
         "REASON",
+        "IMAGES",
     ]);
     for transition in rows {
         table.row([
@@ -98,9 +97,41 @@ pub fn transitions(heading: &str, rows: &[Transition], name: fn(&Transition) -> 
             transition.available.into(),
             transition.ready.into(),
             Cell::from(&transition.reason),
+            transition.images.join(",").into(),
         ]);
     }
     table
+}
+
+/// With an empty line before it, or nothing.
+pub fn image_changes(
+    heading: &str,
+    rows: &[ImageChange],
+    name: fn(&ImageChange) -> &str,
+) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
+    let mut table = Table::new(["IMAGE CHANGE", heading, "FROM", "TO"]);
+    for change in rows {
+        table.row([
+            output::moment(change.at).into(),
+            name(change).into(),
+            change.from.as_deref().unwrap_or_default().into(),
+            Cell::from(&change.to),
+        ]);
+    }
+    format!("\n{table}")
+}
+
+/// Such as `from 2027-01-05T00:00:00Z to 2027-01-06T03:00:00Z (1d3h)`.
+pub fn period(from: Timestamp, to: Timestamp) -> String {
+    let length = output::span(to.duration_since(from).as_secs());
+    format!(
+        "from {} to {} ({length})",
+        output::moment(from),
+        output::moment(to)
+    )
 }
 
 /// What a reader must know of rows that are missing.
@@ -113,17 +144,7 @@ pub fn footnotes(from: Timestamp, is_cut: bool, is_truncated: bool) -> String {
         );
     }
     if is_truncated {
-        text +=
-            "\nThese are the least available and the latest: --limit or --cluster shows others.\n";
+        text += "\nThese are the least available and the latest: --limit 0 shows all.\n";
     }
     text
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn only_a_spotless_record_reads_a_hundred_percent() {
-        let shown = [1.0, 0.999_999_9, 0.5, 0.0].map(super::percent);
-        assert_eq!(shown, ["100%", "99.999%", "50%", "0%"]);
-    }
 }

@@ -203,6 +203,11 @@ pub fn span(seconds: i64) -> String {
     }
 }
 
+/// Rounded down, so that only a spotless record reads 100%.
+pub fn percent(share: f64) -> String {
+    format!("{}%", (share * 100_000.0).floor() / 1_000.0)
+}
+
 /// How long ago `moment` was.
 pub fn age(moment: Timestamp) -> String {
     span(Timestamp::now().duration_since(moment).as_secs())
@@ -221,6 +226,12 @@ mod tests {
     fn a_span_has_two_units_at_most() {
         let spans = [-5, 59, 60, 61, 3_661, 86_400, 90_061].map(span);
         assert_eq!(spans, ["0s", "59s", "1m", "1m1s", "1h1m", "1d", "1d1h"]);
+    }
+
+    #[test]
+    fn only_a_spotless_record_reads_a_hundred_percent() {
+        let shown = [1.0, 0.999_999_9, 0.5, 0.0].map(percent);
+        assert_eq!(shown, ["100%", "99.999%", "50%", "0%"]);
     }
 
     #[test]

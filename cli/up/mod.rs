@@ -81,6 +81,7 @@ pub fn run(args: Args) -> Result {
         let mut config = vitals_hub::Config::new(directory.path().join("hub"));
         config.listen = SocketAddr::from(([127, 0, 0, 1], 0));
         config.api_listen = args.api_listen;
+        config.version = vitals_cli::VERSION.to_owned();
         let hub = Hub::start(config).await.map_err(Error::failed)?;
         let client = Arc::new(Client::new(hub.admin())?);
         let link = format!("{}/#token={}", client.server(), hub.admin().token);

@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tokio::time::{Instant, sleep, timeout};
 use vitals_common::{
     api::{Gate, GateQuery, RefreshAsked},
-    gate::{Allowance, Outcome, Policy, Progress},
+    gate::{Allowance, Outcome, Policy, Progress, check_image},
     verdict::ConditionType,
 };
 
@@ -30,6 +30,7 @@ const EXAMPLES: &str = "\
 Examples:
   vitals wait api -l env=staging --image registry.example.com/api:2.1 --fail-fast
   vitals wait api --for Ready --stable 5m --max-unavailable 2%
+  vitals wait api -l wave=2 --max-unheard 10%             Excuses shops that are off, and none that fails
   vitals wait api --expect Chart=1.4.2 --timeout 30m      Chart is a feedback value of the addon
 
 It first has the agents read their clusters anew, so it never passes on earlier or stale state.
@@ -49,7 +50,7 @@ pub struct Args {
     #[command(flatten)]
     clusters: flags::Clusters,
     /// An image that the workloads must have, with no other tag of its repository
-    #[arg(long = "image", env = "VITALS_IMAGE", value_name = "REF", value_parser = image)]
+    #[arg(long = "image", env = "VITALS_IMAGE", value_name = "REF", value_parser = check_image)]
     images: Vec<String>,
     /// A feedback value that the resources must have
     #[arg(long, env = "VITALS_EXPECT", value_name = "NAME=VALUE", value_parser = flags::pair)]
@@ -60,12 +61,15 @@ pub struct Args {
     /// How long each cluster must be seen to hold, without a break
     #[arg(long, env = "VITALS_STABLE", value_name = "DURATION", value_parser = flags::duration)]
     stable: Option<Duration>,
-    /// So many clusters must hold. Without --max-unavailable, that is enough
+    /// So many clusters must hold. Without --max-unavailable and --max-unheard, that is enough
     #[arg(long, env = "VITALS_MIN_CLUSTERS", value_name = "N")]
     min_clusters: Option<usize>,
     /// So many clusters may fail to hold, for any reason. A percentage is rounded down
     #[arg(long, env = "VITALS_MAX_UNAVAILABLE", value_name = "N|N%")]
     max_unavailable: Option<Allowance>,
+    /// So many clusters may be stale, lost or never connected. --max-unavailable is then for the others alone
+    #[arg(long, env = "VITALS_MAX_UNHEARD", value_name = "N|N%")]
+    max_unheard: Option<Allowance>,
     /// Give up once the expected version has been Degraded this long, 15s if not said, on too many clusters
     #[arg(long, env = "VITALS_FAIL_FAST", value_name = "DURATION", value_parser = flags::duration)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "15s")]
@@ -114,6 +118,7 @@ pub fn run(args: Args) -> Result {
         progress: Progress::new(Policy {
             min_clusters: args.min_clusters,
             max_unavailable: args.max_unavailable,
+            max_unheard: args.max_unheard,
             stable,
             fail_fast: args.fail_fast,
         }),
@@ -197,18 +202,4 @@ fn condition() -> impl TypedValueParser<Value = ConditionType> {
             .find(named)
             .ok_or("no such condition")
     })
-}
-
-/// `--image "api:$TAG"` with the variable unset must fail now, and not after the timeout.
-fn image(text: &str) -> Result<String, &'static str> {
-    let is_odd = |c: char| !c.is_ascii_alphanumeric() && !"._-/:@+[]".contains(c);
-    let text = text.trim();
-    if text.is_empty()
-        || text.contains(is_odd)
-        || text.starts_with([':', '@', '/'])
-        || text.ends_with([':', '@', '/'])
-    {
-        return Err("write one image as in a pod, such as registry.example.com/api:2.1");
-    }
-    Ok(text.to_owned())
 }

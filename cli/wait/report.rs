@@ -9,7 +9,7 @@ use std::{
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use vitals_common::{
-    api::{Gate, GateQuery},
+    api::{Gate, GateQuery, Holdout},
     gate::Standing,
     verdict::Health,
 };
@@ -64,12 +64,6 @@ struct Summary {
     holdouts: Vec<Holdout>,
     /// Those that pass now and did not at first, latest first.
     late: Vec<Holdout>,
-}
-
-#[derive(Serialize)]
-struct Holdout {
-    cluster: String,
-    why: String,
 }
 
 impl Report {
@@ -146,12 +140,7 @@ impl Report {
     }
 
     fn score(&self, standing: &Standing) -> String {
-        let total = output::counted(standing.total, "cluster");
-        let score = format!("{} on {} of {total}", self.goal, standing.passing);
-        match standing.needed {
-            all if all == standing.total => score,
-            needed => format!("{score} ({needed} needed)"),
-        }
+        format!("{} {}", self.goal, standing.score())
     }
 
     /// Prints the result, and gives the exit code.
@@ -167,11 +156,10 @@ impl Report {
         }
         if let Some((_, standing)) = &self.latest {
             let late = self.late(standing);
-            let holdouts = |pairs: &[(String, String)]| {
-                let pairs = pairs.iter().cloned();
-                pairs
-                    .map(|(cluster, why)| Holdout { cluster, why })
-                    .collect()
+            let holdout = |(cluster, why): &(String, String)| Holdout {
+                cluster: cluster.clone(),
+                why: why.clone(),
+                unheard: standing.unheard.contains(cluster),
             };
             let summary = Summary {
                 addon: self.addon.clone(),
@@ -180,8 +168,8 @@ impl Report {
                 total: standing.total,
                 passing: standing.passing,
                 needed: standing.needed,
-                holdouts: holdouts(&standing.holdouts),
-                late: holdouts(&late),
+                holdouts: standing.holdouts.iter().map(holdout).collect(),
+                late: late.iter().map(holdout).collect(),
             };
             output.show(&summary, |_| self.render(ending, standing, &late))?;
         }
@@ -221,13 +209,26 @@ impl Report {
             _ => format!("is {}", self.score(standing)),
         };
         let mut text = format!("{verdict} after {elapsed}: {} {state}\n", self.addon);
+        let holdouts = standing.holdouts.iter().cloned();
+        let (unheard, heard): (Vec<_>, Vec<_>) =
+            holdouts.partition(|(name, _)| standing.unheard.contains(name));
         if !standing.holdouts.is_empty() {
             text += if ending == Ending::Holds {
                 "Passed without:\n"
             } else {
                 "Held up by:\n"
             };
-            text += &by_reason(&standing.holdouts, REASONS_AT_THE_END);
+            text += &by_reason(&heard, REASONS_AT_THE_END);
+            text += &by_reason(&unheard, REASONS_AT_THE_END);
+        }
+        if ending == Ending::Holds && !heard.is_empty() {
+            let names: Vec<_> = heard.iter().map(|(name, _)| name.as_str()).collect();
+            let count = output::counted(names.len(), "cluster");
+            let warning = paint(
+                health_style(Health::Progressing),
+                &format!("Excused {count} that did not pass though heard:"),
+            );
+            text += &format!("{warning} {}\n", plain(&names.join(", ")));
         }
         if ending == Ending::Holds && !late.is_empty() {
             text += &format!("Held up by:\n{}", by_reason(late, REASONS_LIVE));

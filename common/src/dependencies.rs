@@ -71,6 +71,13 @@ impl Dependencies {
         positions.is_some_and(|(&addon, other)| self.all_of(addon, |_| true).contains(other))
     }
 
+    /// Those that `addon` depends on at any remove, through addons that apply.
+    pub fn all_named(&self, addon: &str, applies: impl Fn(&str) -> bool) -> Vec<&str> {
+        let all = self.positions.get(addon).into_iter();
+        let all = all.flat_map(|&addon| self.all_of(addon, |at| applies(&self.names[at])));
+        all.map(|at| self.names[at].as_str()).collect()
+    }
+
     /// The failing addons at the root of the dependencies of `addon`, on one cluster. `health`
     /// gives `None` for an addon that does not apply there, which is ignored.
     ///

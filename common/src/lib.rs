@@ -1,5 +1,6 @@
 //! Definitions, feedback extraction and health rules. Nothing here does I/O or reads a clock.
 
+pub mod access;
 pub mod alerts;
 pub mod api;
 pub mod check;
@@ -25,8 +26,10 @@ pub mod limits;
 pub mod manifest;
 mod moment;
 mod names;
+pub mod period;
 pub mod plan;
 pub mod ready_checks;
+pub mod report;
 mod rule;
 mod saved;
 mod schedule;
@@ -36,6 +39,7 @@ pub mod staleness;
 pub mod text;
 pub mod time;
 pub mod verdict;
+pub mod versions;
 mod vocabulary;
 pub mod well_known;
 pub mod wire;

@@ -56,6 +56,19 @@ impl Timetable {
         }
         (!window.is_empty() && now < window.end).then_some(window)
     }
+
+    /// The parts of `range` in which it holds.
+    pub fn windows(&self, range: Range<Millis>) -> Vec<Range<Millis>> {
+        let (mut found, mut at) = (Vec::new(), range.start);
+        while let Some(window) = self
+            .window(at)
+            .filter(|next| next.start.max(at) < range.end)
+        {
+            found.push(window.start.max(at)..window.end.min(range.end));
+            at = window.end;
+        }
+        found
+    }
 }
 
 impl SilenceSpec {

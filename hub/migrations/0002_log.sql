@@ -59,7 +59,7 @@ CREATE TABLE receivers (
     receiver TEXT NOT NULL PRIMARY KEY
 );
 
--- Incidents of the fleet. An open one has the largest `ended_at`, and its packed `members`.
+-- Incidents of the fleet. An open one has the largest `ended_at`. Its `members` are packed.
 -- `addons` and `clusters` list names, each between spaces.
 CREATE TABLE incidents (
     id BIGINT NOT NULL PRIMARY KEY,
@@ -70,3 +70,33 @@ CREATE TABLE incidents (
     members TEXT NOT NULL
 );
 CREATE INDEX incidents_by_end ON incidents (ended_at);
+
+-- `after_event` is the last row of history before the commit that made it.
+CREATE TABLE image_changes (
+    id BIGINT NOT NULL PRIMARY KEY,
+    happened_at BIGINT NOT NULL,
+    after_event BIGINT NOT NULL,
+    addon TEXT NOT NULL,
+    cluster TEXT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX image_changes_by_time ON image_changes (happened_at);
+
+-- The sums of each day of UTC, by its first moment: Protobuf, compressed with LZ4, in Base64.
+CREATE TABLE days (
+    began_at BIGINT NOT NULL PRIMARY KEY,
+    body TEXT NOT NULL
+);
+
+-- `replaced` is the kind of the definition that the entry changed or deleted, or empty.
+-- That definition had stood since `replaced_since`. Reports learn past labels and silences from these.
+CREATE TABLE audit (
+    id BIGINT NOT NULL PRIMARY KEY,
+    happened_at BIGINT NOT NULL,
+    refused BIGINT NOT NULL,
+    replaced TEXT NOT NULL,
+    replaced_since BIGINT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX audit_by_time ON audit (happened_at);
+CREATE INDEX audit_by_outcome ON audit (refused, id);

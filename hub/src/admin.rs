@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use vitals_common::api::{Caller, ClientConfig, Role};
+use vitals_common::api::{ClientConfig, Role, TokenRequest};
 
 use crate::{
     config::Config,
@@ -50,15 +50,14 @@ pub async fn settle(
         } else {
             NAME.to_owned()
         };
-        crate::audit::record("hub", "create", &format!("token {name}"));
-        tx.save_token(
-            Caller {
-                name,
-                role: Role::Admin,
-            },
-            &hash,
-        )
-        .await?;
+        tx.audit("hub", "create", &format!("token {name}"));
+        let request = TokenRequest {
+            name,
+            role: Role::Admin,
+            scope: Default::default(),
+            ttl: None,
+        };
+        tx.save_token(request, None, &hash).await?;
     }
     tx.commit().await?;
 

@@ -32,6 +32,11 @@ pub struct Config {
     pub crds: bool,
     /// Accepts the management cluster's tokens.
     pub kubernetes_auth: bool,
+    /// Such a token must be for one of these. With none, for the API server itself.
+    pub kubernetes_audiences: Vec<String>,
+    pub oidc: Option<crate::oidc::OidcConfig>,
+    /// What `vitals version` says of this hub.
+    pub version: String,
     /// The management cluster. Left out, that of `KUBECONFIG`, or the one that the hub runs on.
     pub kubeconfig: Option<PathBuf>,
     pub alerts: crate::alerts::AlertConfig,
@@ -55,6 +60,9 @@ impl Config {
             history_rows: 2_000_000,
             crds: false,
             kubernetes_auth: false,
+            kubernetes_audiences: Vec::new(),
+            oidc: None,
+            version: env!("CARGO_PKG_VERSION").to_owned(),
             kubeconfig: None,
             alerts: Default::default(),
         }

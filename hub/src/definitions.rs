@@ -1,19 +1,29 @@
-//! Changes definitions, for the API and for custom resources alike, and audits each change.
+//! Changes definitions, for the API and for custom resources alike.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use vitals_common::{
-    api::{Action, Applied, Source},
-    definition::{Definition, Kind},
+    api::{Caller, Source},
+    definition::{Definition, Kind, LabelEdit},
+    selector::Selector,
 };
 
 use crate::{
-    audit,
-    cluster::{Change, Op, Outcome},
+    cluster::{Batch, Change, Op, Outcome},
     mirror::Mirror,
-    store::{ChangeError, Store, StoreError, definitions::ApplyOptions},
+    store::{
+        ChangeError, Durability, Store, StoreError,
+        edit::{Changed, Edit},
+    },
     writer::Writer,
 };
+
+/// Each ends all its verdicts in history, and every other write waits meanwhile.
+const CLUSTERS_DELETED_AT_ONCE: usize = 2_000;
+
+type Result<T> = std::result::Result<T, ChangeError>;
+/// Who makes a change, and by which way.
+pub type Author<'a> = (&'a Caller, Source);
 
 #[derive(Clone)]
 pub struct Definitions {
@@ -22,73 +32,133 @@ pub struct Definitions {
     pub writer: Arc<Writer>,
 }
 
+#[derive(Clone, Debug, Default)]
+pub struct ApplyOptions {
+    pub dry_run: bool,
+    /// Deletes the source's Addons and HealthRules that are not among those given.
+    pub prune: bool,
+    /// Only what it matches is stored or pruned.
+    pub selector: Selector,
+}
+
+/// Definitions of one kind.
+pub enum Which {
+    Named(Kind, Vec<String>),
+    Selected(Kind, Selector),
+}
+
 impl Definitions {
     /// Stores all of `definitions` or none.
     pub async fn apply(
         &self,
-        definitions: &[Definition],
-        (actor, source): (&str, Source),
-        options: ApplyOptions,
-    ) -> Result<Vec<Applied>, ChangeError> {
-        let applied = self
-            .store
-            .apply(definitions, (actor, source), options)
-            .await?;
-        if !options.dry_run {
-            self.announce(actor, &applied).await;
+        mut definitions: Vec<Definition>,
+        by: Author<'_>,
+        options: &ApplyOptions,
+    ) -> Result<Vec<Changed>> {
+        let given = definitions
+            .iter()
+            .map(|one| (one.kind(), one.metadata.name.clone()));
+        let given: HashSet<_> = given.collect();
+        definitions.retain(|one| one.is_selected_by(&options.selector));
+        // A mistyped selector must not pass for a success.
+        if definitions.is_empty() {
+            let why = format!("none of the definitions has {}", options.selector);
+            return Err(ChangeError::NotFound(why));
         }
-        Ok(applied)
+        let mut edit = self.begin(by).await?;
+        edit.put(definitions).await?;
+        if options.prune {
+            edit.prune(&options.selector, &given).await?;
+        }
+        self.finish(edit, options.dry_run).await
     }
 
+    pub async fn label(
+        &self,
+        which: &Which,
+        labels: &LabelEdit,
+        by: Author<'_>,
+        dry_run: bool,
+    ) -> Result<Vec<Changed>> {
+        let mut edit = self.begin(by).await?;
+        let relabel = |one| labels.apply(one).map_err(ChangeError::Refused);
+        let found = which.find(&mut edit).await?;
+        edit.put(found.into_iter().map(relabel).collect::<Result<_>>()?)
+            .await?;
+        self.finish(edit, dry_run).await
+    }
+
+    /// Deletes all of them or none.
     pub async fn delete(
         &self,
-        kind: Kind,
-        name: &str,
-        (actor, source): (&str, Source),
-    ) -> Result<Applied, ChangeError> {
-        let existed = match kind {
-            Kind::Cluster => self.delete_cluster(name, source).await?,
-            _ => self.store.delete(kind, name, source).await?,
-        };
-        if !existed {
-            let absent = format!("there is no {} {name}", kind.as_str());
-            return Err(ChangeError::NotFound(absent));
+        which: &Which,
+        by: Author<'_>,
+        dry_run: bool,
+    ) -> Result<Vec<Changed>> {
+        let mut edit = self.begin(by).await?;
+        let found = which.find(&mut edit).await?;
+        if found.iter().any(|one| one.kind() == Kind::Cluster) {
+            self.remove_clusters(&mut edit, &found, by.1).await?;
         }
-        let deleted = Applied {
-            kind,
-            name: name.to_owned(),
-            action: Action::Deleted,
-        };
-        self.announce(actor, std::slice::from_ref(&deleted)).await;
-        Ok(deleted)
+        for definition in found {
+            edit.remove(definition)?;
+        }
+        self.finish(edit, dry_run).await
     }
 
-    /// Through the writer, since it ends each of the cluster's verdicts in history.
-    async fn delete_cluster(&self, name: &str, by: Source) -> Result<bool, ChangeError> {
-        let change = Change {
-            cluster: name.into(),
-            epoch: None,
-            op: Op::Remove { by },
-        };
-        match self.writer.write(change).await {
-            Ok(Outcome::Done { .. }) => Ok(true),
-            Ok(Outcome::Superseded) => Ok(false),
-            Ok(Outcome::Refused(why)) => Err(ChangeError::Refused(why)),
-            Err(_) => Err(StoreError::Timeout.into()),
+    async fn remove_clusters(
+        &self,
+        edit: &mut Edit<'_>,
+        clusters: &[Definition],
+        by: Source,
+    ) -> Result<()> {
+        if clusters.len() > CLUSTERS_DELETED_AT_ONCE {
+            let limit = format!("at most {CLUSTERS_DELETED_AT_ONCE} clusters are deleted at once");
+            return Err(ChangeError::Refused(limit));
         }
-    }
-
-    async fn announce(&self, actor: &str, applied: &[Applied]) {
-        for Applied { kind, name, action } in applied {
-            let verb = match action {
-                Action::Created => "create",
-                Action::Updated => "update",
-                Action::Deleted => "delete",
-                Action::Unchanged => continue,
+        let tx = &mut edit.tx;
+        let moment = (self.mirror.sync_for(tx).await?).map_err(|_| StoreError::Reloaded)?;
+        let (fleet, mut batch) = (
+            self.mirror.read(),
+            Batch::new(tx.seq, tx.now, tx.head.resumed_at, tx.head.last_event),
+        );
+        for Definition { metadata, .. } in clusters {
+            let change = Change {
+                cluster: metadata.name.as_str().into(),
+                epoch: None,
+                op: Op::Remove { by },
             };
-            audit::record(actor, verb, &format!("{} {name}", kind.as_str()));
+            if let Outcome::Refused(why) =
+                batch.step(fleet.stored(&metadata.name, &moment), &change)
+            {
+                return Err(ChangeError::Refused(why));
+            }
         }
+        drop(fleet);
+        Ok(tx.save_batch(batch).await.map(drop)?)
+    }
+
+    async fn begin<'a>(&self, (by, source): Author<'a>) -> Result<Edit<'a>> {
+        Edit::begin(self.store.write(Durability::Synced).await?, by, source).await
+    }
+
+    async fn finish(&self, edit: Edit<'_>, dry_run: bool) -> Result<Vec<Changed>> {
+        let changed = edit.finish(dry_run).await?;
         // The change stands whether or not this works: it only tells agents sooner.
         let _ = self.mirror.sync().await;
+        Ok(changed)
+    }
+}
+
+impl Which {
+    pub fn one(kind: Kind, name: &str) -> Self {
+        Self::Named(kind, vec![name.to_owned()])
+    }
+
+    async fn find(&self, edit: &mut Edit<'_>) -> Result<Vec<Definition>> {
+        match self {
+            Self::Named(kind, names) => edit.named(*kind, names).await,
+            Self::Selected(kind, selector) => edit.selected(*kind, selector).await,
+        }
     }
 }

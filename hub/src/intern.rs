@@ -12,6 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use vitals_common::{
     judge::{Judgement, Notes},
     verdict::ResourceId,
+    versions::Running,
 };
 
 use crate::sync::lock;
@@ -48,7 +49,7 @@ macro_rules! internable {
         }
     )*};
 }
-internable!(str, Vec<String>, Notes, ResourceId, Judgement);
+internable!(str, Vec<String>, Vec<Running>, Notes, ResourceId, Judgement);
 
 impl<T: ?Sized + Eq + Hash> Pool<T> {
     fn new() -> Self {

@@ -5,7 +5,6 @@ mod admin;
 mod agents;
 mod alerts;
 mod api;
-mod audit;
 mod cluster;
 mod config;
 mod counters;
@@ -17,7 +16,9 @@ mod kubernetes;
 mod listener;
 mod metrics;
 mod mirror;
+mod oidc;
 mod rate;
+mod report;
 mod run;
 mod start;
 mod start_error;
@@ -33,6 +34,7 @@ pub use crate::{
     alerts::{AlertConfig, Destination, ReceiverConfig},
     config::Config,
     kubernetes::custom_resource_definitions,
+    oidc::OidcConfig,
     run::{Crashed, Hub},
     start_error::StartError,
     store::backup::BackupError,

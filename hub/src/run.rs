@@ -6,7 +6,7 @@ use tokio::{net::TcpListener, task::JoinSet, time::timeout};
 use tokio_util::sync::CancellationToken;
 use vitals_common::api::ClientConfig;
 
-use crate::{agents, alerts, api, config::Config, kubernetes, upkeep, writer};
+use crate::{agents, alerts, api, config::Config, kubernetes, report, upkeep, writer};
 
 /// How long a stopping hub waits for requests, and then again for its last write.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(4);
@@ -79,6 +79,7 @@ impl Hub {
             if !writing.is_finished() {
                 let _ = writing.await;
             }
+            let _ = hub.recorder.flush(&hub.store).await;
             hub.store.close().await;
         };
         let _ = timeout(DRAIN_TIMEOUT, closing).await;
@@ -100,6 +101,14 @@ impl Parts {
         let (retention, rows) = (config.history_retention, config.history_rows);
         self.start("pruning", |hub| async move {
             upkeep::prune(&hub.store, retention, rows).await
+        });
+        self.start("summing up days", |hub| async move {
+            report::sum_up_days(&hub.store, &hub.mirror, &hub.writer, (retention, rows)).await
+        });
+        self.start("recording refusals and uses of tokens", |hub| async move {
+            hub.recorder
+                .keep_flushing(&hub.store, || hub.writer.now())
+                .await
         });
         self.start("gathering incidents", |hub| async move {
             upkeep::gather_incidents(&hub.store, &hub.mirror, &hub.writer).await

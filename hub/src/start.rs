@@ -20,6 +20,7 @@ use crate::{
     kubernetes::Management,
     listener,
     mirror::Mirror,
+    oidc::Oidc,
     run::Hub,
     start_error::StartError,
     store::{self, Store},
@@ -47,6 +48,7 @@ impl Hub {
         );
 
         let kubernetes = Management::open(&config).await?;
+        let oidc = config.oidc.clone().map(Oidc::new).transpose()?;
         let data_dir_lock = lock_data_dir(&config.data_dir)?;
         let url = match &config.database_url {
             Some(url) => url.clone(),
@@ -100,6 +102,10 @@ impl Hub {
             writer,
             trust: Arc::new(trust),
             kubernetes,
+            oidc,
+            recorder: Default::default(),
+            history_retention: config.history_retention,
+            version: config.version.clone(),
             receivers: Arc::new(Receivers::new(&config.alerts)?),
             firing: Default::default(),
             counters,

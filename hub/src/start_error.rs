@@ -27,6 +27,8 @@ pub enum StartError {
     ApiCertificate(String),
     #[error("cannot load the management cluster's kubeconfig: {0}")]
     Kubeconfig(String),
+    #[error("cannot set up single sign-on: {0}")]
+    Oidc(String),
     #[error("cannot make a client for the receivers of alerts: {0:?}")]
     AlertClient(#[from] reqwest::Error),
     #[error(transparent)]
@@ -43,6 +45,7 @@ impl StartError {
             Self::Plaintext(_)
                 | Self::Advertise(_)
                 | Self::Kubeconfig(_)
+                | Self::Oidc(_)
                 | Self::WeakAdminToken
                 | Self::Store(StoreError::UnknownEngine)
         )

@@ -9,7 +9,7 @@ import { bar, inWords, tone, total } from "./health.js";
 import { absence, historyPanel } from "./history.js";
 import { headline, overview } from "./overview.js";
 import { drawSteadily, keepingPointedChild } from "./pointer.js";
-import { addonLink, clusterLink, fleetLink, historyLink } from "./route.js";
+import { addonLink, clusterLink, fleetLink, historyLink, versionsLink } from "./route.js";
 import { silenceButton } from "./silence-form.js";
 import { countedWarning } from "./warnings.js";
 
@@ -47,7 +47,8 @@ export function addonView(addon) {
       ...causeList(explanation, fleet, filters),
       ...(warnings ? [h("h2", {}, "Warnings"), h("div", { class: "card stack" }, warnings.map(countedWarning))] : []),
     ]));
-    draw(spread, h("h2", {}, "Versions"), versions(explanation.versions), h("h2", {}, "Clusters"), clusters(addon, fleet, filters));
+    const byLabel = h("a", { class: "end", href: versionsLink({ ...filters, addon }) }, "Where and since when");
+    draw(spread, h("div", { class: "line" }, h("h2", {}, "Versions"), byLabel), versions(explanation.versions), h("h2", {}, "Clusters"), clusters(addon, fleet, filters));
   }
 
   function showAbsence() {
@@ -92,7 +93,7 @@ function causeList({ addon, causes }, fleet, filters) {
 
 /** @param {Version[]} all */
 function versions(all) {
-  if (all.length === 0) return h("p", { class: "card quiet" }, "No images are reported.");
+  if (all.length === 0) return h("p", { class: "card quiet" }, "No pod is known to run.");
   const most = all.reduce((largest, { counts }) => Math.max(largest, total(counts)), 1);
   return h("div", { class: "card versions" },
     all.slice(0, VERSIONS_SHOWN).map((version) =>

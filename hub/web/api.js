@@ -111,6 +111,12 @@ export const getHistory = (addon, query, signal) =>
 /** @type {(query: Query, signal: AbortSignal) => Promise<FleetHistory>} */
 export const getFleetHistory = (query, signal) => /** @type {Promise<FleetHistory>} */ (getInTurn(["history"], query, signal));
 
+/** @type {(query: Query, signal: AbortSignal) => Promise<Page<VersionView>>} */
+export const getVersions = (query, signal) => /** @type {Promise<Page<VersionView>>} */ (getInTurn(["versions"], query, signal));
+
+/** @type {(query: Query, signal: AbortSignal) => Promise<FleetReport>} */
+export const getReport = (query, signal) => /** @type {Promise<FleetReport>} */ (getInTurn(["report"], query, signal));
+
 /** @type {(cluster: string, signal: AbortSignal) => Promise<ClusterView>} */
 export const getCluster = (cluster, signal) => /** @type {Promise<ClusterView>} */ (get(["clusters", cluster], {}, signal));
 

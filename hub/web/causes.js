@@ -18,6 +18,7 @@ export function causeLine(cause) {
       `on ${plural(cause.count, "cluster")}`,
       cause.stale > 0 && ` (${number(cause.stale)} stale)`,
       cause.links.map((link) => [link.failing === cause.count ? ", all with " : `, ${number(link.failing)} with `, h("b", {}, link.value)]),
+      cause.upgrade && ", after an upgrade",
     ),
     h("p", { class: "clipped quiet", title: cause.message }, cause.subject ? h("code", {}, cause.subject) : cause.message),
   );
@@ -41,6 +42,7 @@ export function causeInFull(addon, cause, filters) {
     ),
     subject && h("code", {}, subject),
     h("p", { class: "message" }, cause.message),
+    cause.upgrade && beganWith(cause.upgrade, count),
     cause.links.map((link) => whatSetsApart(link, count)),
     clusterTags(cause.clusters.slice(0, CLUSTERS_NAMED), count, addon, fleetLink({ ...filters, addon, health })),
   );
@@ -96,4 +98,13 @@ function whatSetsApart(link, count) {
   const failing = link.failing === count ? "All" : `${number(link.failing)} of them`;
   const healthy = link.healthy === 0 ? "no healthy cluster does" : `only ${plural(link.healthy, "healthy cluster")} too`;
   return h("p", { class: "clue" }, `${failing} have ${what}`, h("b", {}, link.value), `, and ${healthy}.`);
+}
+
+/**
+ * @param {Upgrade} upgrade
+ * @param {number} all the cause's clusters
+ */
+function beganWith({ from, to, count }, all) {
+  const where = count < all ? `On ${number(count)} of them it` : "It";
+  return h("p", { class: "clue" }, `${where} began with the upgrade from ${from} to `, h("b", {}, to), ".");
 }

@@ -5,7 +5,7 @@ import { getAlerts, getFleetHistory, getHistory } from "./api.js";
 import { draw, h } from "./dom.js";
 import { clock, duration, percent, plural } from "./format.js";
 import { HEALTHS, badge, inWords, tone, total } from "./health.js";
-import { fleetIncidents, incidentCauses, outcome, table } from "./incidents.js";
+import { fleetIncidents, images, incidentCauses, outcome, table } from "./incidents.js";
 import { panelLoader } from "./panel.js";
 import { clusterLink, fleetLink } from "./route.js";
 
@@ -46,7 +46,7 @@ export function historyPanel() {
       show(cluster ? `Timeline of ${addon} here` : "Timeline of all its clusters", range, signal, async () => {
         const history = await getHistory(addon, { cluster, since: range.since, limit: ROWS_SHOWN }, signal);
         const place = (/** @type {{ cluster: string }} */ row) => h("a", { href: clusterLink(row.cluster, { addon, since: range.since }) }, row.cluster);
-        return [timeline(history), h("div", { class: "halves" }, incidents(history.incidents, place), changes(history.transitions, place))];
+        return [timeline(history), h("div", { class: "halves" }, incidents(history.incidents, place), changes(history.transitions, place)), imageChanges(history.imageChanges, place)];
       });
     },
     /** @type {(cluster: string, range: TimeRange, signal: AbortSignal) => void} */
@@ -58,6 +58,7 @@ export function historyPanel() {
         const place = (/** @type {{ addon: string }} */ { addon }) => h("a", { href: clusterLink(cluster, { addon, since: range.since }) }, addon);
         return [
           h("div", { class: "halves" }, incidents(own.slice(-INCIDENTS_SHOWN), place), changes(history.transitions, place)),
+          imageChanges(history.imageChanges, place),
           history.incidents.length > 0 && [h("h2", {}, "The fleet’s incidents that it was part of"), fleetIncidents(history, range.since)],
         ];
       });
@@ -118,7 +119,7 @@ function timeline({ availability, timeline: slices, from, to, cut }) {
  * @param {(row: Row) => Child} place
  */
 function incidents(rows, place) {
-  return latestFirst("Latest incidents", rows.map((row) => [clock(row.start), place(row), incidentCauses(row), outcome(row)]));
+  return latestFirst("Latest incidents", rows.map((row) => [clock(row.start), place(row), incidentCauses(row), outcome(row), images(row)]));
 }
 
 /**
@@ -131,7 +132,17 @@ function changes(rows, place) {
     place(row),
     row.health ? badge(row.health) : "no longer applies",
     h("span", { title: row.message }, row.health !== "Healthy" && row.reason),
+    images(row),
   ]));
+}
+
+/**
+ * @param {ImageChange[]} rows
+ * @param {(row: ImageChange) => Child} place
+ */
+function imageChanges(rows, place) {
+  const change = (/** @type {ImageChange} */ { from, to }) => [from && ["from ", h("code", {}, from), " to "], h("code", {}, to)];
+  return rows.length > 0 && latestFirst("Latest changes of image", rows.map((row) => [clock(row.at), place(row), change(row)]));
 }
 
 /**

@@ -34,6 +34,14 @@ export function incidentCauses({ causes, health, reason, message }) {
 }
 
 /**
+ * What was running, without the registries.
+ * @param {{ images?: string[] }} row
+ */
+export function images({ images: all = [] }) {
+  return h("span", { class: "quiet", title: all.join("\n") }, all.map((image) => image.split("/").at(-1)).join(", "));
+}
+
+/**
  * @param {FleetHistory} history
  * @param {string} since the range, which links keep
  */
@@ -64,6 +72,7 @@ function fleetIncident(incident, since) {
       `on ${plural(part.count, "cluster")}`,
       part.end ? `until ${clock(part.end)}` : `still on ${plural(part.failing, "cluster")}`,
       h("code", {}, part.subject),
+      images(part),
     ])),
     clusterTags(clusters.slice(0, CLUSTERS_NAMED), count, null, undefined, since),
     alerts.length === 0 ? h("p", { class: "quiet" }, "No alert was sent.") : table("Alerts", alerts.map((alert) => [
@@ -82,9 +91,11 @@ function fleetIncident(incident, since) {
 /**
  * @param {string} label
  * @param {Child[][]} rows
+ * @param {string[]} [headings]
  */
-export function table(label, rows) {
+export function table(label, rows, headings) {
+  const head = headings && h("thead", {}, h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading))));
   return h("div", { class: "scrolls" },
-    h("table", { "aria-label": label }, h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)))))),
+    h("table", { "aria-label": label }, head, h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell)))))),
   );
 }

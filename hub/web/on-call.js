@@ -5,7 +5,7 @@ import { getAlerts, getSilences } from "./api.js";
 import { draw, h } from "./dom.js";
 import { number, plural } from "./format.js";
 import { panelLoader } from "./panel.js";
-import { addonLink, historyLink } from "./route.js";
+import { addonLink, historyLink, reportLink, versionsLink } from "./route.js";
 import { silenceButton } from "./silence-form.js";
 import { silenceLine } from "./silences.js";
 import { warningLine } from "./warnings.js";
@@ -32,7 +32,7 @@ export function onCallPanel() {
             folded("alerts", "firing alert", ungrouped(alerts.items), alertLine),
             folded("warnings", "warning", warningsOf(fleet), addonWarning),
             folded("silences", "silence", unexpired, silenceLine),
-            h("p", { class: "line end" }, silenceButton({}), h("a", { href: historyLink() }, "Incidents")),
+            h("p", { class: "line end" }, silenceButton({}), h("a", { href: versionsLink() }, "Versions"), h("a", { href: reportLink() }, "Report"), h("a", { href: historyLink() }, "Incidents")),
           );
         };
       });

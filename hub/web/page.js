@@ -8,12 +8,15 @@ import { fleetView } from "./fleet.js";
 import { keepCurrent } from "./live.js";
 import { currentEntry, forgetPlaces, placeOf, rememberPlace } from "./places.js";
 import { postMortemView } from "./post-mortem.js";
+import { reportView } from "./report.js";
 import { currentRoute, fleetLink, takeToken } from "./route.js";
 import { signInForm } from "./sign-in.js";
+import { endSignOn, finishSignOn, isReturning } from "./sign-on.js";
 import { offerSilencing } from "./silence-form.js";
 import { showHub, showNotice, showRefusal, showWaiting } from "./status.js";
 import { offerThemes } from "./theme.js";
 import { acceptToken, currentToken, dropToken, offerToken } from "./token.js";
+import { versionsView } from "./versions.js";
 
 /** The page goes grey once an answer has taken this long. */
 const OVERDUE_MS = 1500;
@@ -27,6 +30,7 @@ let visit = new AbortController();
 let hurry = () => undefined;
 /** The token whose role the page knows. @type {string | null} */
 let identified = null;
+let isSignedOn = false;
 
 function navigate() {
   visit.abort();
@@ -75,6 +79,8 @@ function viewOf(route) {
     addons: () => addonView(route.name),
     clusters: () => clusterView(route.name),
     history: postMortemView,
+    versions: versionsView,
+    report: reportView,
   }[route.view]();
 }
 
@@ -87,7 +93,7 @@ function showView(view, route) {
   main.scrollTo(0, 0);
   main.focus();
   showRefusal("");
-  const place = { fleet: "", addons: `Addon ${route.name}`, clusters: `Cluster ${route.name}`, history: "Incidents" }[route.view];
+  const place = { fleet: "", addons: `Addon ${route.name}`, clusters: `Cluster ${route.name}`, history: "Incidents", versions: "Versions", report: "Report" }[route.view];
   document.title = place ? `${route.name || place} · Vitals` : "Vitals";
   draw(byId("trail"), h("a", { href: fleetLink() }, "Fleet"), place && h("span", { "aria-current": "page" }, place));
 }
@@ -123,6 +129,7 @@ async function identify(signal) {
   if (identified === currentToken()) return;
   const { name, role } = await getCaller(signal);
   identified = currentToken();
+  isSignedOn = name.startsWith("oidc:");
   document.body.dataset.role = role;
   byId("sign-out").title = `Signed in as ${name} (${role})`;
 }
@@ -179,6 +186,7 @@ function askForToken(problem) {
 offerThemes(byId("theme"));
 offerSilencing(navigate);
 byId("sign-out").addEventListener("click", () => {
+  if (isSignedOn) endSignOn();
   acceptToken();
   dropToken();
   askForToken("");
@@ -191,4 +199,7 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   search.focus();
 });
-navigate();
+const returned = isReturning() ? await finishSignOn() : undefined;
+if (returned && "token" in returned) offerToken(returned.token);
+if (returned && "problem" in returned) askForToken(returned.problem);
+else navigate();

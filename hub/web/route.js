@@ -13,7 +13,7 @@ export function routeOf(hash) {
   const query = Object.fromEntries(new URLSearchParams(search.join("?")));
   const [, view, name] = path.split("/");
   if ((view === "addons" || view === "clusters") && name) return { view, name, query };
-  return { view: view === "history" ? view : "fleet", name: "", query };
+  return { view: view === "history" || view === "versions" || view === "report" ? view : "fleet", name: "", query };
 }
 
 /**
@@ -49,6 +49,16 @@ export function clusterLink(cluster, query = {}) {
 /** @param {Query} query */
 export function historyLink(query = {}) {
   return `#/history${queryString(query)}`;
+}
+
+/** @param {Query} query */
+export function versionsLink(query = {}) {
+  return `#/versions${queryString(query)}`;
+}
+
+/** @param {Query} query */
+export function reportLink(query = {}) {
+  return `#/report${queryString(query)}`;
 }
 
 /** Removes a `#token=…` from the address, and gives the token. */

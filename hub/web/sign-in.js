@@ -1,4 +1,6 @@
+import { messageOf } from "./api.js";
 import { h } from "./dom.js";
+import { beginSignOn, signOnAddress } from "./sign-on.js";
 
 /**
  * @param {string} problem why the last token did not do, or empty
@@ -20,5 +22,20 @@ export function signInForm(problem, onToken) {
     event.preventDefault();
     onToken(input.value);
   });
+  void offerSignOn(form);
   return form;
+}
+
+/** @param {HTMLFormElement} form */
+async function offerSignOn(form) {
+  const place = form.querySelector("label");
+  try {
+    const address = await signOnAddress();
+    if (!address) return;
+    const button = h("button", { type: "button", id: "sign-on" }, "Sign in with single sign-on");
+    button.addEventListener("click", () => void beginSignOn(address));
+    place?.before(button);
+  } catch (error) {
+    place?.before(h("p", { class: "quiet" }, `Single sign-on is not on offer: ${messageOf(error)}.`));
+  }
 }

@@ -6,7 +6,7 @@ import { showNotice } from "./status.js";
 
 /** @param {{ addon?: string, cluster?: string, selector?: string | undefined }} scope what the form begins with */
 export function silenceButton({ addon, cluster, selector }) {
-  return h("button", { type: "button", class: "for-admins end", "data-silences": true, "data-addon": addon, "data-cluster": cluster, "data-selector": selector }, "Silence…");
+  return h("button", { type: "button", class: "for-writers end", "data-silences": true, "data-addon": addon, "data-cluster": cluster, "data-selector": selector }, "Silence…");
 }
 
 /**

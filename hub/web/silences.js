@@ -14,7 +14,7 @@ export function silenceLine({ metadata: { name }, spec, status }) {
     h("span", { class: "quiet end" }, times.filter(Boolean).join(" ")),
     source === "crd"
       ? h("span", { class: "note" }, "defined in Kubernetes")
-      : h("button", { type: "button", class: "for-admins", "data-ends-silence": name }, spec.schedule ? "End for good" : "End"),
+      : h("button", { type: "button", class: "for-writers", "data-ends-silence": name }, spec.schedule ? "End for good" : "End"),
   );
 }
 

@@ -51,9 +51,28 @@ interface ResourceVerdict extends Judged { group: string; kind: string; namespac
 interface FailingPod { name: string; node?: string; container?: string; image?: string; exitCode?: number }
 
 interface Explanation extends Owned { addon: string; lingeringAlerts?: Notice[]; causes: Cause[]; versions: Version[] }
-interface Cause extends Muting { health: Health; stale: number; reason: string; subject: string; count: number; clusters: string[]; since: string; message: string; links: Link[] }
+interface Cause extends Muting { health: Health; stale: number; reason: string; subject: string; count: number; clusters: string[]; since: string; message: string; links: Link[]; upgrade?: Upgrade }
+interface Upgrade { from: string; to: string; count: number; at: string }
 interface Link { kind: "label" | "image" | "kubernetesVersion"; value: string; failing: number; healthy: number }
 interface Version extends Tally { image: string }
+
+interface VersionView extends Tally { addon: string; image: string; value?: string; count: number; clusters: string[]; since: string }
+interface ImageChange { at: string; addon: string; cluster: string; from: string | null; to: string }
+
+interface FleetReport { from: string; to: string; askedFrom: string; askedTo: string; by: string | null; items: ReportRow[] }
+interface ReportRow {
+  addon: string;
+  value?: string;
+  clusters: number;
+  share: number | null;
+  ownShare: number | null;
+  unavailableSeconds: number;
+  silencedSeconds: number;
+  blockedSeconds: number;
+  unobservedSeconds: number;
+  incidents: number;
+  meanSecondsToRecover: number | null;
+}
 
 interface FleetExplanation { items: Problem[]; lingeringAlerts: Notice[] }
 interface Problem extends Owned, Muting {
@@ -100,12 +119,13 @@ interface AddonHistory {
   cut?: boolean;
   incidents: Incident[];
   transitions: Transition[];
+  imageChanges: ImageChange[];
   timeline: { start: string; counts: Counts }[];
 }
 interface Period { start: string; end: string | null }
-interface Incident extends Period { cluster: string; resolution: Resolution | null; health: Health; reason: string; message: string; causes: IncidentCause[] }
+interface Incident extends Period { cluster: string; resolution: Resolution | null; health: Health; reason: string; message: string; images?: string[]; causes: IncidentCause[] }
 interface IncidentCause { health: Health; reason: string; subject: string; start: string; seconds: number }
-interface FleetHistory { incidents: FleetIncident[]; addons: { addon: string; incidents: Incident[] }[]; transitions: Transition[]; truncated: boolean; cut: boolean }
+interface FleetHistory { incidents: FleetIncident[]; addons: { addon: string; incidents: Incident[] }[]; transitions: Transition[]; imageChanges: ImageChange[]; truncated: boolean; cut: boolean }
 interface FleetIncident extends Period {
   id: number;
   resolution: Resolution | null;
@@ -117,11 +137,11 @@ interface FleetIncident extends Period {
   alerts: (Notice & { at: string })[];
   silences: { name: string; comment: string; createdBy: string; since: string }[];
 }
-interface IncidentAddon extends Period { addon: string; count: number; failing: number; health: Health; reason: string; subject: string; message: string }
-interface Transition { at: string; addon: string; cluster: string; health: Health | null; reason: string; message: string }
+interface IncidentAddon extends Period { addon: string; count: number; failing: number; health: Health; reason: string; subject: string; message: string; images?: string[] }
+interface Transition { at: string; addon: string; cluster: string; health: Health | null; reason: string; message: string; images?: string[] }
 
 /** What the address says: a view, what it shows, and its filters. */
-interface Route { view: "fleet" | "addons" | "clusters" | "history"; name: string; query: Record<string, string> }
+interface Route { view: "fleet" | "addons" | "clusters" | "history" | "versions" | "report"; name: string; query: Record<string, string> }
 
 interface View {
   element: HTMLElement;

@@ -28,6 +28,13 @@ struct Told {
     at: Millis,
 }
 
+fn affected(occurrences: &BTreeMap<String, Occurrence>) -> impl Iterator<Item = &str> {
+    let lasting = occurrences
+        .iter()
+        .filter(|(_, one)| !one.is_silenced && !one.is_over());
+    lasting.map(|(cluster, _)| cluster.as_str())
+}
+
 impl Alert {
     /// For a store that keeps the occurrences apart.
     pub fn without_occurrences(&self) -> Self {
@@ -37,6 +44,11 @@ impl Alert {
             widest: self.widest.clone(),
             told: self.told,
         }
+    }
+
+    /// The clusters that it is about now, by name.
+    pub fn affected(&self) -> impl Iterator<Item = &str> {
+        affected(&self.occurrences)
     }
 
     pub(super) fn add(&mut self, clusters: &[&str], now: Millis) {
@@ -83,12 +95,11 @@ impl Alert {
         is_grouped: bool,
     ) -> Option<Notice> {
         let now = round.now;
-        let audible = || self.occurrences.iter().filter(|(_, one)| !one.is_silenced);
-        if self.firing.is_none() && !audible().any(|(_, one)| one.has_lasted(wait, now)) {
+        let mut audible = self.occurrences.values().filter(|one| !one.is_silenced);
+        if self.firing.is_none() && !audible.any(|one| one.has_lasted(wait, now)) {
             return None;
         }
-        let affected = audible().filter(|(_, occurrence)| !occurrence.is_over());
-        let affected: Vec<&str> = affected.map(|(cluster, _)| cluster.as_str()).collect();
+        let affected: Vec<&str> = affected(&self.occurrences).collect();
         if affected.is_empty() {
             return None;
         }

@@ -42,6 +42,60 @@ impl Notice {
         }
     }
 
+    /// As it reads to someone who sees only `clusters` of its clusters, and only some addons.
+    /// `None` if they see nothing of it.
+    pub fn narrowed(
+        &self,
+        clusters: Option<Vec<&str>>,
+        has_addon: impl Fn(&str) -> bool,
+    ) -> Option<Self> {
+        if self.addon.as_deref().is_some_and(|addon| !has_addon(addon)) {
+            return None;
+        }
+        let mut own = self.clone();
+        own.blocks.retain(|blocked| has_addon(&blocked.addon));
+        let lacks_some = |own: &Vec<&str>| {
+            own.len() < self.count || self.clusters.iter().any(|name| !own.contains(&&**name))
+        };
+        if let Some(clusters) = clusters.filter(lacks_some) {
+            own.count = Some(clusters.len()).filter(|count| *count > 0)?;
+            let named = clusters.into_iter().take(CLUSTERS_NAMED);
+            own.clusters = named.map(String::from).collect();
+            // These were worked out from all of its clusters.
+            (own.message, own.blocks, own.links, own.update) = Default::default();
+        }
+        own.summary = match (&own.addon, &own.clusters[..]) {
+            (Some(_), _) => own.cause_in_a_line(),
+            _ if own.reason == CONTROLLERS_STOPPED => own.summary,
+            (None, [only]) => format!("Cluster {only} is lost"),
+            (None, _) => format!("{} clusters are lost together", own.count),
+        };
+        Some(own)
+    }
+
+    fn cause_in_a_line(&self) -> String {
+        let Self {
+            health,
+            reason,
+            subject,
+            ..
+        } = self;
+        let mut place = match &self.clusters[..] {
+            [only] => only.clone(),
+            _ => counted(self.count, "cluster"),
+        };
+        if !self.labels.is_empty() {
+            place += &format!(" ({})", pairs(&self.labels));
+        }
+        let addon = self.addon.as_deref().unwrap_or_default();
+        let of = if subject.is_empty() { "" } else { " of " };
+        let mut line = format!("{addon} is {health} on {place}: {reason}{of}{subject}");
+        if !self.blocks.is_empty() {
+            line += &format!("; it blocks {}", counted(self.blocks.len(), "addon"));
+        }
+        line
+    }
+
     pub fn ended(self, resolution: Resolution, now: Millis) -> Self {
         Self {
             status: State::Resolved,
@@ -153,19 +207,8 @@ impl Notice {
         let trouble = seen.and_then(|name| survey.clusters.get(name)?.trouble(addon));
         self.message = trouble.map_or("", |trouble| trouble.message).into();
         self.blocks = blocked_by(addon, clusters, survey);
-
-        let mut place = match clusters {
-            [only] => (*only).to_owned(),
-            _ => counted(clusters.len(), "cluster"),
-        };
-        if !labels.is_empty() {
-            place += &format!(" ({})", pairs(labels));
-        }
-        let of = if subject.is_empty() { "" } else { " of " };
-        self.summary = format!("{addon} is {health} on {place}: {reason}{of}{subject}");
-        if !self.blocks.is_empty() {
-            self.summary += &format!("; it blocks {}", counted(self.blocks.len(), "addon"));
-        }
+        self.labels.clone_from(labels);
+        self.summary = self.cause_in_a_line();
     }
 
     fn tell_loss(&mut self, name: &str, survey: &Survey) {
@@ -275,6 +318,7 @@ fn what_sets_apart(lost: &[&str], survey: &Survey) -> Vec<Link> {
             since: 0,
             stale: false,
             images: &[],
+            running: Default::default(),
             muting: Muting::NONE,
         })
     });

@@ -1,10 +1,11 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{Connection, Counts};
 use crate::{
-    definition::{AddonSpec, ClusterSpec, HealthRuleSpec, Kind, Metadata},
+    definition::{AddonSpec, ClusterSpec, HealthRuleSpec, Kind, LabelEdit, Metadata},
     verdict::Health,
 };
 
@@ -95,6 +96,42 @@ pub struct Applied {
     pub kind: Kind,
     pub name: String,
     pub action: Action,
+    /// Of one that is updated, such as `label region=eu removed`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
+}
+
+/// A definition as it is stored, and as `apply` would leave it. Each is `null` if there is none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Difference {
+    #[serde(flatten)]
+    pub applied: Applied,
+    #[schema(value_type = Option<Object>)]
+    pub before: Option<Value>,
+    #[schema(value_type = Option<Object>)]
+    pub after: Option<Value>,
+}
+
+/// Definitions of one kind: either those with these names, or those that the selector matches.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Targets {
+    pub kind: Kind,
+    #[serde(default)]
+    pub names: Vec<String>,
+    /// A label selector, over their own labels.
+    #[serde(default)]
+    pub selector: String,
+    /// Says what would change, and changes nothing.
+    #[serde(default)]
+    pub dry_run: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LabelRequest {
+    pub targets: Targets,
+    pub labels: LabelEdit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

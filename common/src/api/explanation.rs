@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{AddonSpread, Counts, Notice};
+use super::{AddonSpread, Counts, Notice, Upgrade};
 use crate::{
     definition::Severity,
     verdict::{Health, Muting},
@@ -25,7 +25,7 @@ pub struct Explanation {
     pub stale_counts: Counts,
     /// Worst first, then largest first.
     pub causes: Vec<Cause>,
-    /// Each image in use, by name.
+    /// Each image that pods run, by name.
     pub versions: Vec<Version>,
     /// Its alerts that still fire though no cluster has their cause now, as when it flaps.
     #[serde(
@@ -104,6 +104,9 @@ pub struct Cause {
     pub message: String,
     /// What sets these clusters apart from the healthy ones, where the numbers carry it.
     pub links: Vec<Link>,
+    /// What it began with, on half of its clusters or more.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upgrade: Option<Upgrade>,
     /// How many of its clusters are stale.
     #[serde(default)]
     pub stale: usize,
@@ -137,7 +140,7 @@ pub enum LinkKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Version {
     pub image: String,
-    /// The clusters that have it, by health.
+    /// The clusters that run it, by the health of its own workloads there.
     pub counts: Counts,
     /// Those whose verdict still stands but is not current.
     #[serde(default, rename = "staleCounts")]

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Resolution;
+use super::{ImageChange, Resolution};
 use crate::verdict::{Health, Status};
 
 /// One change of health, of a condition or of a failure's cause: a row of history, and an event.
@@ -34,6 +34,9 @@ pub struct Transition {
     )]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub incident_start: Option<Timestamp>,
+    /// Up to 10 images that pods ran: those of the workloads that have this health, or else all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -51,6 +54,9 @@ pub struct History {
     pub incidents: Vec<Incident>,
     /// The latest, oldest first.
     pub transitions: Vec<Transition>,
+    /// The latest, oldest first.
+    #[serde(default, rename = "imageChanges")]
+    pub image_changes: Vec<ImageChange>,
     /// A list above was cut to the limit. The figures still cover everything.
     pub truncated: bool,
     /// It begins later than was asked, since older rows were cut to keep their number within a limit.
@@ -94,6 +100,9 @@ pub struct Incident {
     pub health: Health,
     pub reason: String,
     pub message: String,
+    /// What was running then.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
     /// Its first 20 causes, in the order in which they first came.
     #[serde(default)]
     pub causes: Vec<IncidentCause>,

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Availability, Incident, Notice, Resolution, Transition};
+use super::{Availability, ImageChange, Incident, Notice, Resolution, Transition};
 use crate::verdict::Health;
 
 /// The incidents of the fleet, or all that happened on one cluster.
@@ -19,6 +19,9 @@ pub struct FleetHistory {
     pub addons: Vec<AddonHistory>,
     /// Of one cluster: the latest, oldest first.
     pub transitions: Vec<Transition>,
+    /// The latest, oldest first.
+    #[serde(default, rename = "imageChanges")]
+    pub image_changes: Vec<ImageChange>,
     /// A list above was cut to the limit.
     pub truncated: bool,
     /// It begins later than was asked, since older rows were cut to keep their number within a limit.
@@ -76,6 +79,9 @@ pub struct IncidentAddon {
     pub reason: String,
     pub subject: String,
     pub message: String,
+    /// What was running then.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -8,7 +8,10 @@ mod fleet;
 mod gate;
 mod history;
 mod incidents;
+mod login;
+mod report;
 mod silences;
+mod versions;
 
 pub use access::*;
 pub use alerts::*;
@@ -18,9 +21,12 @@ pub use fleet::*;
 pub use gate::*;
 pub use history::*;
 pub use incidents::*;
+pub use login::*;
+pub use report::*;
 use serde::{Deserialize, Serialize};
 pub use silences::*;
 use utoipa::ToSchema;
+pub use versions::*;
 
 /// One page of a list.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -1,5 +1,6 @@
 //! What operators write: Addons, Clusters, HealthRules and Silences.
 
+mod changes;
 mod check;
 mod health_rule;
 mod parse;
@@ -7,6 +8,7 @@ mod silence;
 mod types;
 mod validate;
 
+pub use changes::{LabelEdit, describe_changes};
 pub use check::*;
 pub use health_rule::{Case, HealthRuleSpec};
 pub use parse::parse;

@@ -65,6 +65,9 @@ pub(super) fn validate(spec: &SilenceSpec) -> Result<(), Fault> {
         addon_names("addons", addons)?;
     }
     label_selector("clusters", spec.clusters.as_ref())?;
+    if let Some(clusters) = &spec.clusters {
+        (clusters.refuse_reported()).map_err(|why| Fault::new("clusters", why))?;
+    }
     let long = format!("it is at most {COMMENT_BYTES} bytes");
     Fault::unless(spec.comment.len() <= COMMENT_BYTES, "comment", long)?;
     let in_order = (spec.from.zip(spec.until)).is_none_or(|(from, until)| from < until);

@@ -142,6 +142,14 @@ pub struct ClusterSpec {
 }
 
 impl Definition {
+    /// With the label of its name, if it is a Cluster.
+    pub fn is_selected_by(&self, selector: &Selector) -> bool {
+        selector.matches_by(|key| match (self.kind(), key) {
+            (Kind::Cluster, CLUSTER_LABEL) => Some(self.metadata.name.as_str()),
+            _ => self.metadata.labels.get(key).map(String::as_str),
+        })
+    }
+
     pub fn kind(&self) -> Kind {
         match self.spec {
             Spec::Addon(_) => Kind::Addon,

@@ -27,6 +27,8 @@ pub(crate) mod name {
     pub const UNREACHABLE: &str = "Evidence/Unreachable";
     /// A digest of the pod template, while the resource may be on its way to a new one.
     pub const TEMPLATE: &str = "Evidence/Template";
+    /// The images of a workload's pods, where its template and its counts would suggest others.
+    pub const RUNNING: &str = "Evidence/Running";
     pub const RESTARTS: &str = "Evidence/Restarts";
     /// When `PodFault` lapses, if its container goes on running.
     pub const POD_FAULT_UNTIL: &str = "Evidence/PodFaultUntil";

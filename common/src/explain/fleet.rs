@@ -162,6 +162,7 @@ fn of_sites(
         since: site.since,
         stale: false,
         images: &[],
+        running: Default::default(),
         muting: &site.muting,
     });
     let samples: Vec<_> = samples.collect();

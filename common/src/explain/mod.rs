@@ -16,12 +16,13 @@ pub use self::fleet::{Column, Condition, Site, problems};
 use self::links::Census;
 use crate::{
     Millis,
-    api::{Cause, Counts, Explanation, Link, LinkKind, Version},
+    api::{Cause, Counts, Explanation, Link, LinkKind, Upgrade, Version},
     definition::AddonSpec,
     limits,
     selector::Labels,
     text, timestamp,
-    verdict::{Health, Muting},
+    verdict::{CLUSTER_UNREACHABLE, Health, Muting},
+    versions::Images,
 };
 
 const VERSIONS_LISTED: usize = 500;
@@ -39,7 +40,9 @@ pub struct Sample<'a> {
     pub message: &'a str,
     pub since: Millis,
     pub stale: bool,
+    /// What its workloads are meant to run, and what their pods do.
     pub images: &'a [String],
+    pub running: Images<'a>,
     pub muting: &'a Muting,
 }
 
@@ -104,23 +107,48 @@ fn cause<'a>(
     group.sort_unstable_by_key(|sample| sample.cluster);
     let first = group.first()?;
     let links = find_links(&group, first.subject);
+    let upgrade = upgrade(&group);
     let named = group.iter().take(limits::CLUSTERS_NAMED);
     Some(Cause {
         health: first.health,
         reason: first.reason.to_owned(),
         subject: first.subject.to_owned(),
-        summary: summary(first, group.len(), &links, healthy),
+        summary: summary(first, group.len(), &links, upgrade.as_ref(), healthy),
         count: group.len(),
         clusters: named.map(|sample| sample.cluster.to_owned()).collect(),
         since: timestamp(group.iter().map(|sample| sample.since).min()?),
         message: first.message.to_owned(),
         links,
+        upgrade,
         stale: group.iter().filter(|sample| sample.stale).count(),
         muting: Muting::union(group.iter().map(|sample| sample.muting)),
     })
 }
 
-fn summary(first: &Sample, count: usize, links: &[Link], healthy: usize) -> String {
+fn upgrade(group: &[&Sample]) -> Option<Upgrade> {
+    let mut found = BTreeMap::<_, (usize, Millis)>::new();
+    for sample in group.iter().filter(|sample| sample.health.is_failing()) {
+        if let Some((from, to, at)) = sample.running.upgrade_before(sample.health, sample.since) {
+            let (count, first) = found.entry((from, to)).or_insert((0, at));
+            (*count, *first) = (*count + 1, at.min(*first));
+        }
+    }
+    let ((from, to), (count, at)) = found.into_iter().max_by_key(|(_, (count, _))| *count)?;
+    (count * 2 >= group.len()).then(|| Upgrade {
+        from: from.to_owned(),
+        to: to.to_owned(),
+        count,
+        at: timestamp(at),
+    })
+}
+
+fn summary(
+    first: &Sample,
+    count: usize,
+    links: &[Link],
+    upgrade: Option<&Upgrade>,
+    healthy: usize,
+) -> String {
     let mut line = format!("{}: {}", text::counted(count, "cluster"), first.reason);
     if !first.subject.is_empty() {
         line += &format!(" of {}", first.subject);
@@ -136,6 +164,20 @@ fn summary(first: &Sample, count: usize, links: &[Link], healthy: usize) -> Stri
             some => format!("{some} of {healthy} healthy ones do"),
         };
         line += &format!("; {failing} {}, and {others}", predicate(link));
+    }
+    if let Some(Upgrade {
+        from,
+        to,
+        count: some,
+        ..
+    }) = upgrade
+    {
+        let on = if *some < count {
+            format!(" on {some}")
+        } else {
+            String::new()
+        };
+        line += &format!("; it began{on} with the upgrade from {from} to {to}");
     }
     text::plain(&line, limits::MESSAGE_CHARS)
 }
@@ -153,11 +195,12 @@ pub fn predicate(link: &Link) -> String {
 fn versions(samples: &[Sample]) -> Vec<Version> {
     let mut counts: HashMap<&str, (Counts, Counts)> = HashMap::new();
     for sample in samples {
-        for image in distinct_images(sample) {
-            let (all, stale) = counts.entry(image).or_default();
-            all.add(sample.health);
-            if sample.stale {
-                stale.add(sample.health);
+        for (one, health, _) in sample.running.running() {
+            let (all, stale) = counts.entry(&one.image).or_default();
+            let is_lost = sample.reason == CLUSTER_UNREACHABLE;
+            all.add(if is_lost { Health::Unknown } else { health });
+            if sample.stale && !is_lost {
+                stale.add(health);
             }
         }
     }

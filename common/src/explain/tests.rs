@@ -2,6 +2,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::definition::CLUSTER_LABEL;
+use crate::versions::gather;
 
 #[derive(Clone)]
 struct Cluster {
@@ -35,7 +36,9 @@ fn fleet(size: usize, mut shape: impl FnMut(usize, &mut Cluster)) -> Vec<Cluster
 }
 
 fn explained(fleet: &[Cluster]) -> Explanation {
-    let samples = fleet.iter().map(|cluster| Sample {
+    let running = |one: &Cluster| gather(one.images.iter().map(|image| (&**image, one.state.0)));
+    let running: Vec<_> = fleet.iter().map(running).collect();
+    let samples = fleet.iter().zip(&running).map(|(cluster, list)| Sample {
         cluster: &cluster.name,
         labels: &cluster.labels,
         kubernetes_version: &cluster.version,
@@ -46,6 +49,10 @@ fn explained(fleet: &[Cluster]) -> Explanation {
         since: 1_000_000 - cluster.name[1..].parse::<Millis>().unwrap(),
         stale: false,
         images: &cluster.images,
+        running: Images {
+            list,
+            since: &[0; 10],
+        },
         muting: Muting::NONE,
     });
     explain("api", &AddonSpec::default(), &samples.collect::<Vec<_>>())

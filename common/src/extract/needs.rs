@@ -1,5 +1,7 @@
 //! What a resource needs beyond its own status, and how that is added to its feedback.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -17,8 +19,9 @@ use crate::{
     evidence::{Kind, name},
     text,
     verdict::Feedback,
+    versions,
     well_known::{self, Values},
-    workload::{Counts, Family},
+    workload::{Counts, Family, Shape},
 };
 
 /// Past this many nodes with unready pods, all nodes are looked at together.
@@ -36,6 +39,7 @@ pub enum Needs {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
     query: EvidenceQuery,
+    shape: Shape,
     is_settled: bool,
     pub(super) wants_pods: bool,
     /// Those of its pod template.
@@ -72,6 +76,7 @@ pub(super) fn of(
             let labels = labels.into_iter().flatten();
             Some(Needs::Workload(Workload {
                 query: EvidenceQuery::of(name, object),
+                shape,
                 is_settled: unsettled.is_none(),
                 wants_pods: Counts::read(shape, out)?.wanted > 0,
                 labels: labels
@@ -217,6 +222,23 @@ impl Report<'_> {
             .collect()
     }
 
+    /// Adds the images that `pods` run, unless a hub would infer just those.
+    fn running(&mut self, shape: Shape, pods: &[&PodFacts]) {
+        let images = pods.iter().flat_map(|pod| &pod.images);
+        let images: BTreeSet<&str> = images.map(|image| &**image).collect();
+        // With no pod, the counts say as much, or else the pods could not be read.
+        if !images.is_empty()
+            && !images
+                .iter()
+                .copied()
+                .eq(versions::inferred(shape, self.feedback))
+        {
+            let images = images.into_iter().take(versions::MOST_IMAGES);
+            let images = images.map(|image| text::plain(image, 400));
+            self.feedback.set(name::RUNNING, Vec::from_iter(images));
+        }
+    }
+
     /// Adds the fault that stands where the pods' own statuses show none that lasts.
     fn cause(&mut self, namespace: &str, pods: &[&PodFacts], lookup: &impl Lookup) {
         let lapses = self.feedback.contains_key(name::POD_FAULT_UNTIL);
@@ -269,6 +291,7 @@ impl Workload {
         let restarts = pods.iter().filter_map(|pod| pod.restarts.as_deref());
         let longest = restarts.max_by_key(|restarts| (restarts.until, &restarts.pod.name));
         report.feedback.set_json(name::RESTARTS, longest);
+        report.running(self.shape, &pods);
         if !self.is_settled {
             report.cause(namespace, &pods, lookup);
         }

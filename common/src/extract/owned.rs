@@ -104,6 +104,8 @@ pub struct PodFacts {
     /// Set where no lasting fault says why.
     pub(super) unready: Option<Box<Unready>>,
     batch: Option<Box<Batch>>,
+    /// Empty once it has ended, or is being deleted.
+    pub(super) images: Box<[Box<str>]>,
 }
 
 /// A pod's place in an OpenKruise rollout. The greatest is the latest.
@@ -134,6 +136,7 @@ impl PodFacts {
             number: batch_id.as_ref().and_then(|id| id.parse().ok()),
             batch_id: batch_id.unwrap_or_default(),
         });
+        let images = pod::images(&pod["spec"]).into_iter().filter(|_| counts);
         let faults = PodFault::all_of(pod);
         let unexplained = counts && faults.iter().all(|(_, until)| until.is_some());
         Self {
@@ -142,11 +145,13 @@ impl PodFacts {
             restarts: pod::restarts(pod).map(Box::new),
             unready: Unready::of(pod).filter(|_| unexplained).map(Box::new),
             batch: batch.map(Box::new),
+            images: images.map(Box::from).collect(),
         }
     }
 
     pub(super) fn is_notable(&self) -> bool {
-        !self.faults.is_empty()
+        !self.images.is_empty()
+            || !self.faults.is_empty()
             || self.restarts.is_some()
             || self.unready.is_some()
             || self.batch.is_some()

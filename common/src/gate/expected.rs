@@ -65,6 +65,20 @@ pub fn is_superseded(subject: &str, images: &[String]) -> bool {
         && !wanted.any(|image| image.is_met_by(&subject))
 }
 
+/// `--image "api:$TAG"` with the variable unset must fail now, and not after the timeout.
+pub fn check_image(text: &str) -> Result<String, &'static str> {
+    let is_odd = |c: char| !c.is_ascii_alphanumeric() && !"._-/:@+[]".contains(c);
+    let text = text.trim();
+    if text.is_empty()
+        || text.contains(is_odd)
+        || text.starts_with([':', '@', '/'])
+        || text.ends_with([':', '@', '/'])
+    {
+        return Err("write one image as in a pod, such as registry.example.com/api:2.1");
+    }
+    Ok(text.to_owned())
+}
+
 /// Each wanted image must run, and no other of the same repository.
 fn unexpected_image(wanted: &[String], running: &[String]) -> Option<String> {
     let is_wanted = |image: &str| {

@@ -1,9 +1,14 @@
-use std::{collections::HashMap, str::FromStr, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    str::FromStr,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 
 use crate::{
-    api::{Gate, GateCluster},
+    api::{Gate, GateCluster, Holdout},
+    text::counted,
     verdict::Health,
 };
 
@@ -13,9 +18,11 @@ const WAIT_FOR_ANY_CLUSTER: Duration = Duration::from_secs(10);
 /// When a fleet has passed. By default every cluster must, and there must be one.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Policy {
-    /// So many must pass. Without `max_unavailable`, that is enough.
+    /// So many must pass. Without either allowance, that is enough.
     pub min_clusters: Option<usize>,
     pub max_unavailable: Option<Allowance>,
+    /// With it, `max_unavailable` is for the clusters that are heard, and this for the others.
+    pub max_unheard: Option<Allowance>,
     /// How long a cluster must be seen to pass before it counts.
     pub stable: Duration,
     /// How long the expected version must be Degraded on a cluster before it is given up.
@@ -47,6 +54,10 @@ pub struct Standing {
     pub needed: usize,
     /// Each cluster that does not count yet, and why.
     pub holdouts: Vec<(String, String)>,
+    /// Those of them that are unheard.
+    pub unheard: HashSet<String>,
+    /// How many may be, if the policy says.
+    pub max_unheard: Option<usize>,
 }
 
 /// What has been seen over successive looks. All times are the store's.
@@ -95,41 +106,17 @@ impl Progress {
     /// Where the fleet stands by `gate`, which changes nothing of what has been seen.
     pub fn assess(&self, gate: &Gate) -> Standing {
         let lasted = |since| Duration::try_from(gate.now.duration_since(since)).unwrap_or_default();
-        let mut holdouts = Vec::new();
-        let mut given_up = 0;
-        for cluster in &gate.clusters {
-            let run = self.runs.get(&cluster.cluster);
-            let run =
-                run.filter(|run| run.passes == cluster.passes && Some(run.mark) == mark(cluster));
-            let has_lasted = |long| run.is_some_and(|run| lasted(run.first_seen) >= long);
-            if !cluster.passes {
-                given_up += usize::from(self.policy.fail_fast.is_some_and(has_lasted));
-                holdouts.push((cluster.cluster.clone(), cluster.why.clone()));
-            } else if !has_lasted(self.policy.stable) {
-                let stable = humantime::format_duration(self.policy.stable);
-                let why = format!("passes, but has not yet done so for {stable}");
-                holdouts.push((cluster.cluster.clone(), why));
-            }
-        }
-        let total = gate.clusters.len();
-        let (passing, needed) = (total - holdouts.len(), self.policy.needed(total));
+        let mut standing = self.policy.standing(gate, |cluster| {
+            let run = self.runs.get(&cluster.cluster)?;
+            let is_unbroken = run.passes == cluster.passes && Some(run.mark) == mark(cluster);
+            is_unbroken.then_some(run.first_seen)
+        });
         let long_empty = self.empty_since.map(lasted) >= Some(WAIT_FOR_ANY_CLUSTER);
-        let outcome = if passing >= needed {
-            Outcome::Holds
-        } else if given_up > 0 && total - given_up < needed {
-            Outcome::Degraded
-        } else if long_empty && self.policy.min_clusters.is_none() {
-            Outcome::NoCluster
-        } else {
-            Outcome::Waiting
-        };
-        Standing {
-            outcome,
-            total,
-            passing,
-            needed,
-            holdouts,
+        if long_empty && standing.outcome == Outcome::Waiting && self.policy.min_clusters.is_none()
+        {
+            standing.outcome = Outcome::NoCluster;
         }
+        standing
     }
 
     /// The hub was lost. Time that nobody observed shows neither stability nor a lasting fault.
@@ -148,15 +135,92 @@ fn mark(cluster: &GateCluster) -> Option<Timestamp> {
 }
 
 impl Policy {
-    fn needed(&self, total: usize) -> usize {
-        let excused = match (self.max_unavailable, self.min_clusters) {
-            (Some(Allowance::Clusters(count)), _) => count,
-            (Some(Allowance::Percent(percent)), _) => total * percent / 100,
-            (None, Some(_)) => total,
-            (None, None) => 0,
+    /// `since` gives the start of the unbroken time in which a cluster has passed, or been Degraded.
+    pub(super) fn standing(
+        &self,
+        gate: &Gate,
+        since: impl Fn(&GateCluster) -> Option<Timestamp>,
+    ) -> Standing {
+        let lasted = |since| Duration::try_from(gate.now.duration_since(since)).unwrap_or_default();
+        let (mut holdouts, mut given_up) = (Vec::new(), 0);
+        for cluster in &gate.clusters {
+            let has_lasted = |long| since(cluster).is_some_and(|since| lasted(since) >= long);
+            if !cluster.passes {
+                given_up += usize::from(self.fail_fast.is_some_and(has_lasted));
+                holdouts.push((cluster.cluster.clone(), cluster.why.clone()));
+            } else if !has_lasted(self.stable) {
+                let stable = humantime::format_duration(self.stable);
+                let why = format!("passes, but has not yet done so for {stable}");
+                holdouts.push((cluster.cluster.clone(), why));
+            }
+        }
+        let unheard = gate.clusters.iter().filter(|cluster| cluster.unheard);
+        let unheard: HashSet<_> = unheard.map(|cluster| cluster.cluster.clone()).collect();
+        let total = gate.clusters.len();
+        let max_unheard = self.max_unheard.map(|allowance| allowance.of(total));
+        let counted = total - max_unheard.unwrap_or(0).min(unheard.len());
+        let excused = match (self.max_unavailable, self.min_clusters, max_unheard) {
+            (Some(allowance), ..) => allowance.of(total),
+            (None, Some(_), None) => total,
+            (None, ..) => 0,
         };
         let floor = self.min_clusters.unwrap_or(0).max(1);
-        total.saturating_sub(excused).max(floor)
+        let (passing, needed) = (
+            total - holdouts.len(),
+            counted.saturating_sub(excused).max(floor),
+        );
+        let outcome = if passing >= needed && max_unheard.is_none_or(|most| unheard.len() <= most) {
+            Outcome::Holds
+        } else if given_up > 0 && counted.saturating_sub(given_up) < needed {
+            Outcome::Degraded
+        } else {
+            Outcome::Waiting
+        };
+        Standing {
+            outcome,
+            total,
+            passing,
+            needed,
+            holdouts,
+            unheard,
+            max_unheard,
+        }
+    }
+}
+
+impl Standing {
+    /// Such as `on 8 of 10 clusters (7 needed; 2 unheard, 1 allowed)`.
+    pub fn score(&self) -> String {
+        let score = format!("on {} of {}", self.passing, counted(self.total, "cluster"));
+        match (self.needed, self.max_unheard) {
+            (all, None) if all == self.total => score,
+            (needed, None) => format!("{score} ({needed} needed)"),
+            (needed, Some(most)) => {
+                let unheard = self.unheard.len();
+                format!("{score} ({needed} needed; {unheard} unheard, {most} allowed)")
+            }
+        }
+    }
+
+    /// The holdouts: those that are heard, and then the others.
+    pub fn ranked(&self) -> Vec<Holdout> {
+        let holdout = |(cluster, why): &(String, String)| Holdout {
+            cluster: cluster.clone(),
+            why: why.clone(),
+            unheard: self.unheard.contains(cluster),
+        };
+        let mut holdouts: Vec<_> = self.holdouts.iter().map(holdout).collect();
+        holdouts.sort_by_key(|holdout| holdout.unheard);
+        holdouts
+    }
+}
+
+impl Allowance {
+    fn of(self, total: usize) -> usize {
+        match self {
+            Self::Clusters(count) => count,
+            Self::Percent(percent) => total * percent / 100,
+        }
     }
 }
 
@@ -187,6 +251,8 @@ mod tests {
         let cluster = |(index, state): (usize, char)| GateCluster {
             cluster: format!("c{index}"),
             fresh: !"su".contains(state),
+            unheard: "su".contains(state),
+            steady_since: None,
             expected: state != 'o',
             passes: "pf".contains(state),
             health: match state {
@@ -245,6 +311,38 @@ mod tests {
         for bad in ["", "-1", "101%", "1.5", "%"] {
             assert!(bad.parse::<Allowance>().is_err(), "{bad}");
         }
+    }
+
+    #[test]
+    fn the_unheard_have_a_budget_of_their_own_which_excuses_no_failure() {
+        for (min, max, unheard, clusters, outcome) in [
+            (None, None, "2", "ppus", Holds),
+            (None, None, "50%", "ppus", Holds),
+            (None, None, "1", "ppus", Waiting),
+            (None, None, "2", "pppd", Waiting),
+            (None, None, "2", "uu", Waiting),
+            (None, Some("1"), "1", "ppud", Holds),
+            (None, Some("1"), "2", "pudd", Waiting),
+            (None, Some("2"), "1", "ppuu", Waiting),
+            (Some(1), None, "2", "pud", Waiting),
+            (Some(2), None, "2", "puu", Waiting),
+        ] {
+            let policy = Policy {
+                max_unheard: unheard.parse().ok(),
+                ..policy(min, max)
+            };
+            assert_eq!(
+                last(policy, &[(0, clusters)]),
+                outcome,
+                "{policy:?} {clusters}"
+            );
+        }
+        let fast = Policy {
+            max_unheard: "3".parse().ok(),
+            fail_fast: Some(Duration::ZERO),
+            ..Policy::default()
+        };
+        assert_eq!(last(fast, &[(0, "ppuud")]), Degraded);
     }
 
     #[test]

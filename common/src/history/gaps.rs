@@ -12,14 +12,14 @@ pub struct Unobserved {
 }
 
 impl Unobserved {
-    pub(super) fn of(&self, cluster: &str) -> Gaps {
+    pub(crate) fn of(&self, cluster: &str) -> Gaps {
         let own = self.by_cluster.get(cluster).map_or(&[][..], Vec::as_slice);
         Gaps::new([&self.everywhere, own].concat())
     }
 }
 
 /// Those of one cluster: sorted, and with no overlap.
-pub(super) struct Gaps(Vec<Range<Millis>>);
+pub(crate) struct Gaps(Vec<Range<Millis>>);
 
 impl Gaps {
     fn new(mut sorted: Vec<(Millis, Millis)>) -> Self {

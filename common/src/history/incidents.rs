@@ -60,6 +60,7 @@ pub(super) fn of_cluster(transitions: &[&Transition], now: Millis) -> Vec<Incide
                 health,
                 reason: transition.reason.clone(),
                 message: transition.message.clone(),
+                images: transition.images.clone(),
                 causes: Vec::new(),
             });
         }
@@ -83,6 +84,7 @@ fn add_cause(incident: &mut Incident, transition: &Transition, health: Health, u
         incident.health = health;
         incident.reason.clone_from(&transition.reason);
         incident.message.clone_from(&transition.message);
+        incident.images.clone_from(&transition.images);
     }
     let seconds = (until - transition.at.as_millisecond()).max(0) as f64 / 1_000.0;
     let is_same = |cause: &IncidentCause| {

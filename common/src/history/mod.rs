@@ -7,7 +7,7 @@ mod tests;
 
 use std::{collections::BTreeMap, ops::Range};
 
-use self::gaps::Gaps;
+pub(crate) use self::gaps::Gaps;
 pub use self::{gaps::Unobserved, incidents::Phase};
 use crate::{
     Millis,
@@ -117,6 +117,7 @@ pub fn of_addon(
         clusters,
         incidents: incidents.split_off(incidents.len().saturating_sub(limit)),
         transitions: transitions.split_off(transitions.len().saturating_sub(limit)),
+        image_changes: Vec::new(),
         truncated,
         cut: false,
         timeline: timeline.slices(),

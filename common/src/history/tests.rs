@@ -23,6 +23,7 @@ fn history(steps: &[(i64, &str, Step)], gaps: &[(i64, i64)], limit: usize) -> Hi
             subject: String::new(),
             message: String::new(),
             incident_start: None,
+            images: Vec::new(),
             available,
             ready: available,
             deployed: available,

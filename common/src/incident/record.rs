@@ -43,6 +43,9 @@ pub(super) struct Cause {
     reason: String,
     subject: String,
     message: String,
+    images: Vec<String>,
+    /// Where it was seen.
+    cluster: String,
 }
 
 impl Cause {
@@ -52,6 +55,8 @@ impl Cause {
             reason: transition.reason.clone(),
             subject: transition.subject.clone(),
             message: transition.message.clone(),
+            images: transition.images.clone(),
+            cluster: transition.cluster.clone(),
         }
     }
 }
@@ -83,6 +88,19 @@ impl Record {
         let all = self.parts.values().flat_map(Part::clusters);
         let distinct: HashSet<_> = all.map(String::as_str).collect();
         distinct.into_iter().collect()
+    }
+
+    /// Keeps the parts of some addons on some clusters, and nothing that was seen elsewhere.
+    pub fn narrow(&mut self, has_addon: impl Fn(&str) -> bool, has_cluster: impl Fn(&str) -> bool) {
+        self.parts.retain(|addon, part| {
+            part.failing.retain(|cluster, _| has_cluster(cluster));
+            part.ended.retain(|cluster| has_cluster(cluster));
+            let cause = &mut part.cause;
+            if !has_cluster(&cause.cluster) {
+                (cause.subject, cause.message, cause.images) = Default::default();
+            }
+            has_addon(addon) && part.clusters().next().is_some()
+        });
     }
 
     pub(super) fn absorb(&mut self, other: Self) {
@@ -141,5 +159,6 @@ fn describe_part((addon, part): (&String, &Part)) -> IncidentAddon {
         reason: cause.reason,
         subject: cause.subject,
         message: cause.message,
+        images: cause.images,
     }
 }

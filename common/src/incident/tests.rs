@@ -32,6 +32,7 @@ fn replay(graph: &str, steps: &[Step], silences: &[Holding], restarts: bool) -> 
             ready: Status::Unknown,
             deployed: Status::Unknown,
             incident_start: None,
+            images: Vec::new(),
         };
         tracker.take(&transition, &around);
         for absorbed in tracker.flush(|record| _ = stored.insert(record.id, record.clone())) {

@@ -1,5 +1,7 @@
 //! Label selectors, as Kubernetes has them.
 
+mod implication;
+mod reported;
 mod syntax;
 
 use std::collections::BTreeMap;
@@ -7,6 +9,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::reported::{AGENT_VERSION_LABEL, KUBERNETES_VERSION_LABEL, Reported};
 use crate::text;
 
 pub type Labels = BTreeMap<String, String>;
@@ -40,17 +43,25 @@ pub enum Operator {
 
 impl Selector {
     pub fn matches(&self, labels: &Labels) -> bool {
-        self.match_labels
-            .iter()
-            .all(|(key, value)| labels.get(key) == Some(value))
-            && self
-                .match_expressions
-                .iter()
-                .all(|requirement| requirement.holds(labels))
+        self.matches_by(|key| labels.get(key).map(String::as_str))
     }
-}
 
-impl Selector {
+    /// For labels that are not in a map.
+    pub fn matches_by<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+        self.holds(|key, wanted| Some(label(key)? == wanted))
+    }
+
+    /// `is` says whether the label with a key has a value, and gives `None` if there is no such label.
+    fn holds(&self, is: impl Fn(&str, &str) -> Option<bool>) -> bool {
+        (self.match_labels.iter()).all(|(key, value)| is(key, value) == Some(true))
+            && (self.match_expressions.iter()).all(|requirement| requirement.holds(&is))
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &String> {
+        let expressions = self.match_expressions.iter();
+        (self.match_labels.keys()).chain(expressions.map(|requirement| &requirement.key))
+    }
+
     /// Whether it matches everything.
     pub fn is_empty(&self) -> bool {
         self.match_labels.is_empty() && self.match_expressions.is_empty()
@@ -125,14 +136,13 @@ impl Requirement {
         }
     }
 
-    fn holds(&self, labels: &Labels) -> bool {
-        let value = labels.get(&self.key);
-        let listed = value.is_some_and(|value| self.values.contains(value));
+    fn holds(&self, is: impl Fn(&str, &str) -> Option<bool>) -> bool {
+        let listed = || (self.values.iter()).any(|value| is(&self.key, value) == Some(true));
         match self.operator {
-            Operator::In => listed,
-            Operator::NotIn => !listed,
-            Operator::Exists => value.is_some(),
-            Operator::DoesNotExist => value.is_none(),
+            Operator::In => listed(),
+            Operator::NotIn => !listed(),
+            Operator::Exists => is(&self.key, "").is_some(),
+            Operator::DoesNotExist => is(&self.key, "").is_none(),
         }
     }
 }

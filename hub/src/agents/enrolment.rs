@@ -15,7 +15,6 @@ use vitals_proto::v1::{
 
 use super::{peer::Peer, registrar::Registrar, services::Services};
 use crate::{
-    audit,
     cluster::Identity,
     digest::sha256_hex,
     rate::{Limiter, Rate},
@@ -125,8 +124,6 @@ impl EnrolmentService for Enrolment {
         grant.identity.uid = plain(&asked.cluster_uid, NAME_CHARS);
         let name = plain(&asked.cluster, NAME_CHARS);
         let cluster = self.certify(name, &grant).await?;
-        let actor = format!("join token {:.12}", grant.identity.token_hash);
-        audit::record(&actor, "enrol", &format!("Cluster {cluster}"));
         Ok(Response::new(EnrolResponse {
             credentials: grant.sign(cluster)?,
         }))
@@ -151,6 +148,8 @@ fn refusal(error: ChangeError) -> Status {
     match error {
         ChangeError::Store(_) => Status::unavailable("the hub cannot use its database"),
         ChangeError::NotYet(why) => Status::failed_precondition(why),
-        ChangeError::NotFound(why) | ChangeError::Refused(why) => Status::permission_denied(why),
+        ChangeError::NotFound(why) | ChangeError::Refused(why) | ChangeError::Forbidden(why) => {
+            Status::permission_denied(why)
+        }
     }
 }

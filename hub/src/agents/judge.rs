@@ -15,7 +15,7 @@ use vitals_common::{
     text::plain,
     time,
     verdict::{Feedback, ResourceId},
-    wire,
+    versions, wire,
 };
 use vitals_proto::v1::{self, Outcome, ProbeReport, ResourceIdentifier};
 
@@ -67,7 +67,9 @@ struct Field {
 
 struct Entry {
     resource: Arc<Resource>,
+    /// What it is meant to run, and what its pods do.
     images: Interned<Vec<String>>,
+    running: Interned<Vec<String>>,
     /// What it counts against the cluster's limit.
     bytes: usize,
     /// When time alone may change its verdict.
@@ -286,7 +288,19 @@ impl Judge {
         let images = self.entries_of(addon).flat_map(|entry| entry.images.iter());
         let images = images.collect::<BTreeSet<_>>().into_iter();
         let images = images.take(MAX_IMAGES).cloned().collect();
-        State::new(summary, self.plan.addons[addon].digest, images)
+        let running = self.entries_of(addon).flat_map(|entry| {
+            let health = entry.resource.judgement.health;
+            entry
+                .running
+                .iter()
+                .map(move |image| (image.as_str(), health))
+        });
+        State::new(
+            summary,
+            self.plan.addons[addon].digest,
+            images,
+            versions::gather(running),
+        )
     }
 
     fn put(
@@ -317,13 +331,22 @@ impl Judge {
             clock: timed.clock,
             values: Values::new(feedback),
         };
-        let images = judge::images(feedback).map(|image| plain(image, MESSAGE_CHARS));
-        let images = Interned::or_known(images.collect(), entry.map(|entry| &entry.images));
+        let images = image_list(
+            judge::images(feedback).collect(),
+            entry.map(|entry| &entry.images),
+        );
+        let running = image_list(
+            versions::of_resource(&resource.key.id, feedback),
+            Some(&images),
+        );
 
         let unchanged = before.filter(|before| ***before == resource).cloned();
         let is_news = unchanged.is_none() && self.before_snapshot.is_none();
         let resource = unchanged.unwrap_or_else(|| Arc::new(resource));
-        if entry.is_none_or(|e| e.resource.judgement != resource.judgement || e.images != images) {
+        if entry.is_none_or(|e| {
+            e.resource.judgement != resource.judgement
+                || (&e.images, &e.running) != (&images, &running)
+        }) {
             self.touched.insert(addon);
         }
         if is_news {
@@ -335,6 +358,7 @@ impl Judge {
             bytes: bytes.max(resource.size() / 2),
             resource,
             images,
+            running,
             wake_at: timed.wake_at.unwrap_or(NEVER),
         };
         self.wake_at = self.wake_at.min(entry.wake_at);
@@ -401,6 +425,18 @@ impl Judge {
     fn identifier(&self, field: usize) -> &ResourceIdentifier {
         &self.plan.fields[field].field.identifier
     }
+}
+
+/// Saves making the list where it equals `known`, as it nearly always does.
+fn image_list(images: Vec<&str>, known: Option<&Interned<Vec<String>>>) -> Interned<Vec<String>> {
+    let same = known.filter(|known| ***known == images).cloned();
+    let harmless = || {
+        images
+            .iter()
+            .map(|image| plain(image, MESSAGE_CHARS))
+            .collect()
+    };
+    same.unwrap_or_else(|| Interned::new(harmless()))
 }
 
 impl Field {

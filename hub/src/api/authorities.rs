@@ -1,18 +1,19 @@
 //! Rotating the CA.
 
 use axum::{
-    Extension, Json,
+    Json,
     extract::{Query, State},
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
 use vitals_common::{
-    api::{AuthorityView, Caller, Page},
+    api::{AuthorityView, Page},
     timestamp,
 };
 
 use super::services::Services;
 use super::{
+    access::Access,
     error::{ApiError, Result},
     guard::catch_up,
     query,
@@ -61,7 +62,7 @@ pub async fn list_authorities(State(hub): Hub) -> Listed {
 
 /// Adds a new CA beside the old one. Agents move to it as they are heard.
 #[utoipa::path(post, path = "/api/v1/ca/rotate", responses((status = OK, body = Page<AuthorityView>)))]
-pub async fn rotate(State(hub): Hub, by: Extension<Caller>) -> Listed {
+pub async fn rotate(State(hub): Hub, Access { caller: by, .. }: Access) -> Listed {
     let mut tx = begin(&hub).await?;
     if tx.authorities().await?.len() > 1 {
         return Err(ApiError::conflict(
@@ -70,14 +71,18 @@ pub async fn rotate(State(hub): Hub, by: Extension<Caller>) -> Listed {
     }
     tx.add_authority(&Authority::generate().map_err(ApiError::internal)?)
         .await?;
+    tx.audit(&by.name, "rotate", "CA");
     tx.commit().await?;
-    crate::audit::record(&by.name, "rotate", "CA");
     list_authorities(State(hub)).await
 }
 
 /// Drops the old CA, and with it the join tokens that pin it.
 #[utoipa::path(post, path = "/api/v1/ca/retire", params(Retiring), responses((status = OK, body = Page<AuthorityView>)))]
-pub async fn retire(State(hub): Hub, by: Extension<Caller>, retiring: Query<Retiring>) -> Listed {
+pub async fn retire(
+    State(hub): Hub,
+    Access { caller: by, .. }: Access,
+    retiring: Query<Retiring>,
+) -> Listed {
     let authorities = list_authorities(State(hub.clone())).await?.0.items;
     let mut tx = begin(&hub).await?;
     let [old, _] = authorities.as_slice() else {
@@ -93,8 +98,8 @@ pub async fn retire(State(hub): Hub, by: Extension<Caller>, retiring: Query<Reti
     }
     tx.retire_authorities().await?;
     tx.forget_join_tokens(i64::MAX).await?;
+    tx.audit(&by.name, "retire", &format!("CA {}", old.hash));
     tx.commit().await?;
-    crate::audit::record(&by.name, "retire", &format!("CA {}", old.hash));
     list_authorities(State(hub)).await
 }
 

@@ -2,7 +2,7 @@
 
 use axum::{
     Json,
-    extract::{Path, Query, State},
+    extract::{Path, Query},
 };
 use vitals_common::{
     api::{
@@ -16,20 +16,20 @@ use vitals_common::{
 use vitals_proto::feature;
 
 use super::{
+    access::Access,
     error::{ApiError, Result},
     query::{self, Paging, Selecting},
-    services::Hub,
 };
 use crate::mirror::{Addon, ClusterNow, Defined, Tally};
 
 /// Addons, by name. The selector is over their own labels.
 #[utoipa::path(get, path = "/api/v1/addons", params(Selecting, Paging), responses((status = OK, body = Page<AddonView>)))]
 pub async fn list_addons(
-    State(hub): Hub,
+    access: Access,
     selecting: Query<Selecting>,
     paging: Query<Paging>,
 ) -> Result<Json<Page<AddonView>>> {
-    let (selector, fleet) = (selecting.parse()?, hub.mirror.read());
+    let (selector, fleet) = (selecting.parse()?, access.fleet());
     let addons = fleet.catalog.addons.iter().zip(fleet.tallies());
     let addons = addons.filter(|(addon, _)| selector.matches(&addon.metadata.labels));
     Ok(Json(paging.page(
@@ -41,8 +41,8 @@ pub async fn list_addons(
 
 /// An addon, with its clusters by health.
 #[utoipa::path(get, path = "/api/v1/addons/{addon}", responses((status = OK, body = AddonView)))]
-pub async fn get_addon(State(hub): Hub, Path(addon): Path<String>) -> Result<Json<AddonView>> {
-    let fleet = hub.mirror.read();
+pub async fn get_addon(access: Access, Path(addon): Path<String>) -> Result<Json<AddonView>> {
+    let fleet = access.fleet();
     let addon = query::addon(&fleet, &addon)?;
     let mut tally = Tally::default();
     for (_, cell) in fleet.column(addon, &Selector::default()) {
@@ -54,11 +54,11 @@ pub async fn get_addon(State(hub): Hub, Path(addon): Path<String>) -> Result<Jso
 /// Clusters, by name.
 #[utoipa::path(get, path = "/api/v1/clusters", params(Selecting, Paging), responses((status = OK, body = Page<ClusterView>)))]
 pub async fn list_clusters(
-    State(hub): Hub,
+    access: Access,
     selecting: Query<Selecting>,
     paging: Query<Paging>,
 ) -> Result<Json<Page<ClusterView>>> {
-    let (selector, fleet) = (selecting.parse()?, hub.mirror.read());
+    let (selector, fleet) = (selecting.parse()?, access.fleet());
     Ok(Json(paging.page(
         fleet.selected(&selector),
         |cluster| &cluster.record.name,
@@ -68,12 +68,9 @@ pub async fn list_clusters(
 
 /// A cluster, with its connection and its addons by health.
 #[utoipa::path(get, path = "/api/v1/clusters/{cluster}", responses((status = OK, body = ClusterView)))]
-pub async fn get_cluster(
-    State(hub): Hub,
-    Path(cluster): Path<String>,
-) -> Result<Json<ClusterView>> {
+pub async fn get_cluster(access: Access, Path(cluster): Path<String>) -> Result<Json<ClusterView>> {
     Ok(Json(cluster_view(query::cluster(
-        &hub.mirror.read(),
+        &access.fleet(),
         &cluster,
     )?)))
 }
@@ -81,11 +78,11 @@ pub async fn get_cluster(
 /// HealthRules, by name.
 #[utoipa::path(get, path = "/api/v1/rules", params(Selecting, Paging), responses((status = OK, body = Page<RuleView>)))]
 pub async fn list_rules(
-    State(hub): Hub,
+    access: Access,
     selecting: Query<Selecting>,
     paging: Query<Paging>,
 ) -> Result<Json<Page<RuleView>>> {
-    let (selector, fleet) = (selecting.parse()?, hub.mirror.read());
+    let (selector, fleet) = (selecting.parse()?, access.fleet());
     let rules = fleet
         .catalog
         .health_rules
@@ -96,8 +93,8 @@ pub async fn list_rules(
 
 /// A HealthRule.
 #[utoipa::path(get, path = "/api/v1/rules/{rule}", responses((status = OK, body = RuleView)))]
-pub async fn get_rule(State(hub): Hub, Path(rule): Path<String>) -> Result<Json<RuleView>> {
-    let fleet = hub.mirror.read();
+pub async fn get_rule(access: Access, Path(rule): Path<String>) -> Result<Json<RuleView>> {
+    let fleet = access.fleet();
     let found = fleet
         .catalog
         .health_rules
@@ -111,10 +108,10 @@ pub async fn get_rule(State(hub): Hub, Path(rule): Path<String>) -> Result<Json<
 /// The probe fields that a cluster's agent is given.
 #[utoipa::path(get, path = "/api/v1/clusters/{cluster}/probes", responses((status = OK, body = Page<ProbeFieldView>)))]
 pub async fn list_probes(
-    State(hub): Hub,
+    access: Access,
     Path(cluster): Path<String>,
 ) -> Result<Json<Page<ProbeFieldView>>> {
-    let fleet = hub.mirror.read();
+    let fleet = access.fleet();
     let plan = fleet
         .catalog
         .plan(query::cluster(&fleet, &cluster)?.labels, &feature::ALL);

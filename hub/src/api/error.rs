@@ -12,11 +12,14 @@ use vitals_common::{
     limits::REQUEST_BYTES,
 };
 
-use crate::store::{ChangeError, StoreError};
+use crate::{
+    oidc::OidcError,
+    store::{ChangeError, StoreError},
+};
 
 pub type Result<T> = std::result::Result<T, ApiError>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct ApiError(pub StatusCode, pub String);
 
 impl ApiError {
@@ -51,14 +54,26 @@ impl From<ChangeError> for ApiError {
         match error {
             ChangeError::NotFound(why) => Self(StatusCode::NOT_FOUND, why),
             ChangeError::Refused(why) | ChangeError::NotYet(why) => Self::conflict(why),
+            ChangeError::Forbidden(why) => Self(StatusCode::FORBIDDEN, why),
             ChangeError::Store(error) => error.into(),
         }
     }
 }
 
+impl From<OidcError> for ApiError {
+    fn from(error: OidcError) -> Self {
+        let status = match error {
+            OidcError::Rejected(_) => StatusCode::UNAUTHORIZED,
+            OidcError::NoRole { .. } => StatusCode::FORBIDDEN,
+            OidcError::Provider(_) => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Self(status, error.to_string())
+    }
+}
+
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let Self(status, message) = self;
+        let Self(status, message) = self.clone();
         let reason = status
             .canonical_reason()
             .unwrap_or_default()
@@ -69,6 +84,8 @@ impl IntoResponse for ApiError {
             message,
         };
         let mut response = (status, Json(ErrorBody { error })).into_response();
+        // For the guard, which records refusals.
+        response.extensions_mut().insert(self);
         let hint = match status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
             StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, "1")),

@@ -17,8 +17,14 @@ pub struct Event {
     pub frame: String,
 }
 
-#[derive(Default)]
-pub struct EventCache(Mutex<Kept>);
+/// Each is numbered by itself.
+#[derive(Clone, Copy)]
+pub enum EventType {
+    Transition,
+    Image,
+}
+
+pub struct EventCache(EventType, Mutex<Kept>);
 
 #[derive(Default)]
 struct Kept {
@@ -29,6 +35,10 @@ struct Kept {
 }
 
 impl EventCache {
+    pub fn new(of: EventType) -> Self {
+        Self(of, Mutex::default())
+    }
+
     /// The next events after `id`. `None` if the very next is gone from history.
     pub async fn after(
         &self,
@@ -36,7 +46,7 @@ impl EventCache {
         store: &Store,
         latest: impl Fn() -> i64,
     ) -> Result<Option<Vec<Arc<Event>>>, StoreError> {
-        let mut kept = self.0.lock().await;
+        let mut kept = self.1.lock().await;
         let latest = latest();
         // Only a restored database goes back, and its ids are then of other events.
         if latest < std::mem::replace(&mut kept.latest, latest) {
@@ -55,26 +65,39 @@ impl EventCache {
             // One that is far behind reads for itself, and keeps nobody waiting.
             Err(_) => {
                 drop(kept);
-                return fetch(id, store).await;
+                return fetch(self.0, id, store).await;
             }
         }
-        let fetched = fetch(id, store).await?;
+        let fetched = fetch(self.0, id, store).await?;
         events.extend(fetched.iter().flatten().cloned());
         events.drain(..events.len().saturating_sub(KEPT));
         Ok(fetched)
     }
 }
 
-async fn fetch(id: i64, store: &Store) -> Result<Option<Vec<Arc<Event>>>, StoreError> {
+async fn fetch(
+    of: EventType,
+    id: i64,
+    store: &Store,
+) -> Result<Option<Vec<Arc<Event>>>, StoreError> {
     let mut conn = store.read().await?;
-    let rows = conn.events_after(id, EVENTS_PER_READ as i64).await?;
+    let rows = match of {
+        EventType::Transition => conn.events_after(id, EVENTS_PER_READ as i64).await?,
+        EventType::Image => conn.image_changes_after(id, EVENTS_PER_READ as i64).await?,
+    };
     // Ids have no holes but those that pruning makes.
     let mut ids = rows.iter().zip(id.saturating_add(1)..i64::MAX);
     if rows.is_empty() || !ids.all(|(row, id)| row.id == id) {
         return Ok(None);
     }
     let events = rows.into_iter().map(|row| Event {
-        frame: format!("event: transition\nid: {}\ndata: {}\n\n", row.id, row.json),
+        frame: match of {
+            EventType::Transition => {
+                format!("event: transition\nid: {}\ndata: {}\n\n", row.id, row.json)
+            }
+            // A reader resumes by the id of its last transition.
+            EventType::Image => format!("event: image\ndata: {}\n\n", row.json),
+        },
         id: row.id,
         addon: row.addon,
         cluster: row.cluster,

@@ -1,4 +1,4 @@
-//! Transitions as server-sent events. A reader holds only its place in history, so a slow one
+//! Transitions and changes of image as server-sent events. A reader holds only its place in history, so a slow one
 //! costs no memory and delays nobody.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
@@ -19,14 +19,16 @@ use tokio::{
 use utoipa::IntoParams;
 use vitals_common::{api::Transition, selector::Selector};
 
-use super::services::Services;
 use super::{
+    access::Access,
+    authentication::holder,
     error::{ApiError, Result},
-    event_cache::{Event, EventCache},
-    guard::{bearer, catch_up, holder},
+    event_cache::{Event, EventCache, EventType},
+    guard::{bearer, catch_up},
     query::Selecting,
-    services::Hub,
+    services::{Hub, Services},
 };
+use crate::mirror::LastEvents;
 
 const READERS_AT_ONCE: usize = 500;
 const PING_EVERY: Duration = Duration::from_secs(5);
@@ -34,7 +36,8 @@ const PING_EVERY: Duration = Duration::from_secs(5);
 #[derive(Clone)]
 pub struct Streams {
     places: Arc<Semaphore>,
-    cache: Arc<EventCache>,
+    transitions: Arc<EventCache>,
+    images: Arc<EventCache>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -48,12 +51,15 @@ pub struct Filter {
 
 struct Reader {
     hub: Arc<Services>,
-    cache: Arc<EventCache>,
+    streams: Streams,
     filter: Filter,
     selector: Selector,
     token: String,
-    after: i64,
-    last_event: watch::Receiver<i64>,
+    sent: LastEvents,
+    /// What is sent before anything later is looked at: first its images, so that a reader
+    /// who resumes after a transition has missed none from before that.
+    goal: LastEvents,
+    last_event: watch::Receiver<LastEvents>,
     ping_at: Instant,
     _place: OwnedSemaphorePermit,
 }
@@ -62,17 +68,19 @@ impl Default for Streams {
     fn default() -> Self {
         Self {
             places: Arc::new(Semaphore::new(READERS_AT_ONCE)),
-            cache: Arc::default(),
+            transitions: Arc::new(EventCache::new(EventType::Transition)),
+            images: Arc::new(EventCache::new(EventType::Image)),
         }
     }
 }
 
-/// Streams a `transition` event for each change of health or of a condition, and a `ping` every
-/// 5 s. An id that can no longer be resumed from gets a `reset`: read the fleet anew.
+/// Streams a `transition` event for each change of health or of a condition, an `image` event
+/// for each change of image, and a `ping` every 5 s.
+/// An id that can no longer be resumed from gets a `reset`: read the fleet anew.
 #[utoipa::path(
     get, path = "/api/v1/events",
     params(Filter, Selecting, ("Last-Event-ID" = Option<i64>, Header, description = "Resumes after this event")),
-    responses((status = OK, content_type = "text/event-stream", body = Transition))
+    responses((status = OK, content_type = "text/event-stream", body = Transition, description = "An `image` event holds an ImageChange"))
 )]
 pub async fn stream_events(
     State(hub): Hub,
@@ -87,24 +95,29 @@ pub async fn stream_events(
             format!("a hub serves {READERS_AT_ONCE} event streams at most"),
         )
     };
-    let place = streams.places.try_acquire_owned().map_err(|_| full())?;
-    let latest = hub.mirror.read().moment.head.last_event;
-    let after = match headers.get("last-event-id").filter(|id| !id.is_empty()) {
-        None => latest,
-        Some(id) => (id.to_str().ok().and_then(|id| id.trim().parse().ok()))
-            .ok_or_else(|| ApiError::bad_request("Last-Event-ID must be the id of an event"))?,
-    };
-    // An id from the future is of the time before a restore. No event follows -1, so it is reset.
-    let after = if after > latest { -1 } else { after };
+    let place = streams
+        .places
+        .clone()
+        .try_acquire_owned()
+        .map_err(|_| full())?;
+    let mut sent = *hub.mirror.events().borrow();
+    if let Some(id) = headers.get("last-event-id").filter(|id| !id.is_empty()) {
+        let id: i64 = (id.to_str().ok().and_then(|id| id.trim().parse().ok()))
+            .ok_or_else(|| ApiError::bad_request("Last-Event-ID must be the id of an event"))?;
+        sent.image_change = hub.store.read().await?.last_image_change_by(id).await?;
+        // An id from the future is of the time before a restore. No event follows -1, so it is reset.
+        sent.transition = if id > sent.transition { -1 } else { id };
+    }
     let token = bearer(&headers).unwrap_or_default().to_owned();
     let (last_event, stopping) = (hub.mirror.events(), hub.stop.clone().cancelled_owned());
     let reader = Reader {
         hub,
-        cache: streams.cache,
+        streams,
         filter,
         selector: selecting.parse()?,
         token,
-        after,
+        sent,
+        goal: sent,
         last_event,
         ping_at: Instant::now(),
         _place: place,
@@ -123,32 +136,81 @@ pub async fn stream_events(
 impl Reader {
     /// `None` ends the stream, which a client resumes: the store failed, or the token is revoked.
     async fn next(&mut self) -> Option<String> {
-        let after = self.after;
-        let news = timeout_at(self.ping_at, self.last_event.wait_for(|last| *last > after))
-            .await
-            .is_ok();
-        holder(&self.hub, &self.token).await.ok()?;
-        if !news || self.ping_at + PING_EVERY <= Instant::now() {
+        let sent = self.sent;
+        let is_ahead = move |last: &LastEvents| {
+            last.transition > sent.transition || last.image_change > sent.image_change
+        };
+        if !is_ahead(&self.goal) {
+            let waited = timeout_at(self.ping_at, self.last_event.wait_for(is_ahead)).await;
+            self.goal = waited
+                .ok()
+                .and_then(|last| Some(*last.ok()?))
+                .unwrap_or(sent);
+        }
+        let access = Access::new(self.hub.clone(), holder(&self.hub, &self.token).await.ok()?);
+        if !is_ahead(&self.goal) || self.ping_at + PING_EVERY <= Instant::now() {
             catch_up(&self.hub).await.ok()?;
             self.ping_at = Instant::now() + PING_EVERY;
             return Some("event: ping\ndata: {}\n\n".to_owned());
         }
-        let latest = || *self.last_event.borrow();
-        let found = self.cache.after(after, &self.hub.store, latest).await;
-        let Some(events) = found.ok()? else {
+        let events = if self.goal.image_change > sent.image_change {
+            self.next_images().await?
+        } else if let Some(events) = self.next_transitions().await? {
+            events
+        } else {
             catch_up(&self.hub).await.ok()?;
-            self.after = *self.last_event.borrow();
-            return Some(format!("event: reset\nid: {}\ndata: {{}}\n\n", self.after));
+            self.sent = *self.last_event.borrow();
+            self.goal = self.sent;
+            return Some(format!(
+                "event: reset\nid: {}\ndata: {{}}\n\n",
+                self.sent.transition
+            ));
         };
-        self.after = events.last()?.id;
-        let fleet = self.hub.mirror.read();
-        // A cluster that is gone has no labels to rule it out.
-        let selected = |event: &Event| {
-            self.selector == Selector::default()
-                || (fleet.cluster(&event.cluster)).is_none_or(|c| self.selector.matches(c.labels))
+        let roster = access.roster();
+        let is_kept = |event: &&Arc<Event>| {
+            // A cluster that is gone has no labels to rule it out, nor to bring it into a scope.
+            let is_gone = || {
+                roster.has_cluster(&event.cluster)
+                    && roster.fleet().cluster(&event.cluster).is_none()
+            };
+            self.filter.keeps(event)
+                && roster.has_addon(&event.addon)
+                && (roster.selects(&event.cluster, &self.selector) || is_gone())
         };
-        let kept = (events.iter()).filter(|event| self.filter.keeps(event) && selected(event));
-        Some(kept.map(|event| event.frame.as_str()).collect())
+        Some(
+            events
+                .iter()
+                .filter(is_kept)
+                .map(|event| event.frame.as_str())
+                .collect(),
+        )
+    }
+
+    /// Those that have been pruned are passed over.
+    async fn next_images(&mut self) -> Option<Vec<Arc<Event>>> {
+        let latest = || self.last_event.borrow().image_change;
+        let found = self
+            .streams
+            .images
+            .after(self.sent.image_change, &self.hub.store, latest);
+        let events = found.await.ok()?.unwrap_or_default();
+        self.sent.image_change = events.last().map_or(self.goal.image_change, |last| last.id);
+        Some(events)
+    }
+
+    /// The inner `None` says that the very next is gone from history.
+    async fn next_transitions(&mut self) -> Option<Option<Vec<Arc<Event>>>> {
+        let latest = || self.last_event.borrow().transition;
+        let found = self
+            .streams
+            .transitions
+            .after(self.sent.transition, &self.hub.store, latest);
+        let Some(mut events) = found.await.ok()? else {
+            return Some(None);
+        };
+        events.retain(|event| event.id <= self.goal.transition);
+        self.sent.transition = events.last()?.id;
+        Some(Some(events))
     }
 }
 

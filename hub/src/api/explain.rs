@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use axum::{
     Json,
-    extract::{Path, Query, State},
+    extract::{Path, Query},
 };
 use serde::Deserialize;
 use tokio::task::spawn_blocking;
@@ -19,10 +19,10 @@ use vitals_common::{
 };
 
 use super::{
+    access::Access,
     error::{ApiError, Result},
     query::{self, Healths, Selecting},
     rows::{Filter, Narrowing, Row},
-    services::Hub,
 };
 use crate::mirror::{Cell, ClusterNow, Fleet};
 
@@ -44,15 +44,12 @@ struct Seen<'a> {
 /// An addon's failing clusters, grouped by cause.
 #[utoipa::path(get, path = "/api/v1/addons/{addon}/explain", params(Selecting), responses((status = OK, body = Explanation)))]
 pub async fn explain_addon(
-    State(hub): Hub,
+    access: Access,
     Path(addon): Path<String>,
     selecting: Query<Selecting>,
 ) -> Result<Json<Explanation>> {
-    let firing = hub
-        .firing
-        .read(&hub.store, &hub.mirror, &hub.receivers)
-        .await?;
-    let (selector, fleet) = (selecting.parse()?, hub.mirror.read());
+    let firing = access.firing().await?;
+    let (selector, fleet) = (selecting.parse()?, access.fleet());
     let (position, silences) = (query::addon(&fleet, &addon)?, fleet.silences());
     let seen: Vec<_> = (fleet.column(position, &selector))
         .map(|(cluster, cell)| Seen::new(cluster, position, cell, &silences))
@@ -70,17 +67,14 @@ pub async fn explain_addon(
     responses((status = OK, body = FleetExplanation))
 )]
 pub async fn explain_fleet(
-    State(hub): Hub,
+    access: Access,
     selecting: Query<Selecting>,
     one: Query<OneCluster>,
     healths: Query<Healths>,
     narrowing: Query<Narrowing>,
 ) -> Result<Json<FleetExplanation>> {
-    let firing = hub
-        .firing
-        .read(&hub.store, &hub.mirror, &hub.receivers)
-        .await?;
-    let fleet = hub.mirror.read();
+    let firing = access.firing().await?;
+    let fleet = access.fleet();
     let mut filter = Filter::new(&fleet, &selecting, &healths, &narrowing)?;
     if let Some(name) = query::given(&one.cluster) {
         query::cluster(&fleet, name)?;
@@ -217,6 +211,7 @@ impl<'a> Seen<'a> {
             since: cell.since,
             stale: cell.stands_stale(),
             images: cell.images,
+            running: cell.running(),
             muting: &self.muting,
         }
     }

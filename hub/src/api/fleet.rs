@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use axum::{
     Json,
-    extract::{Path, Query, State},
+    extract::{Path, Query},
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -15,10 +15,10 @@ use vitals_common::{
 };
 
 use super::{
+    access::Access,
     error::Result,
     query::{self, Healths, Paging, Selecting},
     rows::{Filter, Narrowing, Row},
-    services::Hub,
 };
 use crate::mirror::{Cell, ClusterNow};
 
@@ -34,13 +34,13 @@ pub struct Window {
 /// Clusters by addons, worst first. `health` keeps the clusters whose worst is one of those.
 #[utoipa::path(get, path = "/api/v1/fleet", params(Selecting, Healths, Narrowing, Window), responses((status = OK, body = Fleet)))]
 pub async fn get_fleet(
-    State(hub): Hub,
+    access: Access,
     selecting: Query<Selecting>,
     healths: Query<Healths>,
     narrowing: Query<Narrowing>,
     window: Query<Window>,
 ) -> Result<Json<Fleet>> {
-    let fleet = hub.mirror.read();
+    let fleet = access.fleet();
     let (filter, silences) = (
         Filter::new(&fleet, &selecting, &healths, &narrowing)?,
         fleet.silences(),
@@ -114,13 +114,13 @@ fn rank(row: &Row) -> impl Ord + use<> {
     responses((status = OK, body = Page<VerdictSummary>))
 )]
 pub async fn list_addon_clusters(
-    State(hub): Hub,
+    access: Access,
     Path(addon): Path<String>,
     selecting: Query<Selecting>,
     healths: Query<Healths>,
     paging: Query<Paging>,
 ) -> Result<Json<Page<VerdictSummary>>> {
-    let (selector, healths, fleet) = (selecting.parse()?, healths.parse()?, hub.mirror.read());
+    let (selector, healths, fleet) = (selecting.parse()?, healths.parse()?, access.fleet());
     let (addon, silences) = (query::addon(&fleet, &addon)?, fleet.silences());
     let cells = (fleet.column(addon, &selector)).filter(|(_, cell)| healths.contains(&cell.health));
     Ok(Json(paging.page(

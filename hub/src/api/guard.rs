@@ -6,19 +6,23 @@ use std::{
 };
 
 use axum::{
+    body::to_bytes,
     extract::{Request, State},
-    http::{HeaderMap, StatusCode, header},
+    http::{HeaderMap, Method, StatusCode, header},
     middleware::Next,
     response::Response,
 };
+use serde_json::Value;
 use tokio::time::timeout;
-use vitals_common::api::{Caller, Role};
+use vitals_common::api::Role;
 
-use super::error::{ApiError, Result};
-use super::services::Services;
+use super::{
+    access::Access,
+    authentication::holder,
+    error::{ApiError, Result},
+    services::Services,
+};
 use crate::{
-    digest::sha256_hex,
-    kubernetes::{Review, ReviewError},
     rate::{Limiter, Rate},
     store::StoreError,
 };
@@ -30,6 +34,9 @@ pub const RATE: Rate = Rate {
 };
 /// A store that is slower than this is reported as failing, rather than waited for.
 const SYNC_TIMEOUT: Duration = Duration::from_secs(8);
+/// Of a body that is read before anyone is known to have sent it.
+const HOOK_BYTES: usize = 64 << 10;
+const HOOK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Whether the mirror could catch up for this request. Only a guard with `needs_store` unset
 /// lets a request through without.
@@ -42,6 +49,8 @@ pub struct Guard {
     pub limiter: Arc<Limiter<String>>,
     pub role: Role,
     pub needs_store: bool,
+    /// The token may be the body's `metadata.token`, since Flagger can send no header.
+    pub reads_body: bool,
 }
 
 /// Also brings the mirror up to date, so that handlers read what was committed before they ran.
@@ -52,17 +61,30 @@ pub async fn admit(
 ) -> Result<Response> {
     let hub = &guard.hub;
     hub.counters.requests.fetch_add(1, Relaxed);
-    let token =
-        bearer(request.headers()).ok_or_else(|| unauthorised("this route needs a bearer token"))?;
+    let token = match bearer(request.headers()) {
+        Some(token) => Some(token.to_owned()),
+        None if guard.reads_body => token_in_body(&mut request).await,
+        None => None,
+    };
+    let absent = || {
+        ApiError(
+            StatusCode::UNAUTHORIZED,
+            "this route needs a bearer token".into(),
+        )
+    };
+    let token = token.ok_or_else(absent)?;
+    let (method, path) = (request.method().clone(), request.uri().path().to_owned());
+    let asked = (method.as_str(), path.as_str());
+
     let synced = catch_up(hub).await;
-    let caller = match (holder(hub, token).await, synced) {
+    let (caller, store_answers) = match (holder(hub, &token).await, synced) {
         (Ok(caller), Ok(())) => (caller, true),
         (Ok(caller), Err(_)) if !guard.needs_store => (caller, false),
         (_, Err(error)) => return Err(error.into()),
-        (Err(refusal), Ok(())) => return Err(refusal),
+        (Err(unaccepted), Ok(())) => return Err(unaccepted.record(hub, asked)),
     };
-    let (caller, store_answers) = caller;
-    if !guard.limiter.admits(caller.name.clone(), Instant::now()) {
+    let name = caller.name.clone();
+    if !guard.limiter.admits(name.clone(), Instant::now()) {
         hub.counters.over_limit.fetch_add(1, Relaxed);
         let limit = format!(
             "more than {} requests a second with one token",
@@ -70,13 +92,39 @@ pub async fn admit(
         );
         return Err(ApiError(StatusCode::TOO_MANY_REQUESTS, limit));
     }
+    let record = |why: &str| {
+        hub.recorder
+            .note_refusal(hub.writer.now(), &name, asked, why)
+    };
     if caller.role < guard.role {
-        let why = format!("{} is a viewer, and this needs an admin token", caller.name);
+        let is = if caller.role == Role::Viewer {
+            "a viewer"
+        } else {
+            "an operator"
+        };
+        let needs = if guard.role == Role::Admin {
+            "an admin"
+        } else {
+            "an admin or operator"
+        };
+        let why = format!("{name} is {is}, and this needs {needs} token");
+        record(&why);
         return Err(ApiError(StatusCode::FORBIDDEN, why));
     }
-    request.extensions_mut().insert(caller);
+    // To a caller with a scope, what is another's is absent.
+    let hides_refusal =
+        guard.role > Role::Viewer && method != Method::GET && !caller.scope.is_whole();
+    request
+        .extensions_mut()
+        .insert(Access::new(hub.clone(), caller));
     request.extensions_mut().insert(StoreAnswers(store_answers));
-    Ok(next.run(request).await)
+    let response = next.run(request).await;
+    match response.extensions().get() {
+        Some(ApiError(StatusCode::FORBIDDEN, why)) => record(why),
+        Some(ApiError(StatusCode::NOT_FOUND, why)) if hides_refusal => record(why),
+        _ => {}
+    }
+    Ok(response)
 }
 
 pub async fn catch_up(hub: &Services) -> std::result::Result<(), StoreError> {
@@ -94,34 +142,9 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-/// Who holds a token: one of the hub's own, or else the management cluster's.
-pub async fn holder(hub: &Services, token: &str) -> Result<Caller> {
-    if let Some(caller) = own_holder(hub, token) {
-        return Ok(caller);
-    }
-    match hub.kubernetes.review(token).await {
-        Ok(Review::Allowed(caller)) => Ok(caller),
-        Ok(Review::Stranger) => Err(unauthorised("the token is wrong, or was revoked")),
-        Ok(Review::Forbidden(name)) => Err(ApiError(
-            StatusCode::FORBIDDEN,
-            format!("RBAC lets {name} neither view nor administer fleet.vitals.dev"),
-        )),
-        Err(error @ ReviewError::Busy) => {
-            Err(ApiError(StatusCode::TOO_MANY_REQUESTS, error.to_string()))
-        }
-        Err(error) => Err(ApiError(StatusCode::SERVICE_UNAVAILABLE, error.to_string())),
-    }
-}
-
-fn own_holder(hub: &Services, token: &str) -> Option<Caller> {
-    let fleet = hub.mirror.read();
-    let known = fleet.tokens.get(&sha256_hex(token.as_bytes()))?;
-    Some(Caller {
-        name: known.name.clone(),
-        role: known.role,
-    })
-}
-
-fn unauthorised(why: &str) -> ApiError {
-    ApiError(StatusCode::UNAUTHORIZED, why.to_owned())
+async fn token_in_body(request: &mut Request) -> Option<String> {
+    let reading = to_bytes(std::mem::take(request.body_mut()), HOOK_BYTES);
+    let body: Value =
+        serde_json::from_slice(&timeout(HOOK_TIMEOUT, reading).await.ok()?.ok()?).ok()?;
+    Some(body["metadata"]["token"].as_str()?.trim().to_owned())
 }

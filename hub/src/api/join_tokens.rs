@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use axum::{
-    Extension, Json,
+    Json,
     extract::{Path, State},
 };
 use vitals_common::{
-    api::{Caller, JoinTokenRequest, JoinTokenView, Page},
+    api::{JoinTokenRequest, JoinTokenView, Page},
     definition::{CLUSTER_LABEL, check_name},
     join_token::JoinToken,
     selector::check_label,
@@ -16,6 +16,7 @@ use vitals_common::{
 };
 
 use super::{
+    access::Access,
     error::{ApiError, Result},
     query,
     services::Hub,
@@ -42,7 +43,7 @@ pub async fn list_join_tokens(State(hub): Hub) -> Result<Json<Page<JoinTokenView
 #[utoipa::path(post, path = "/api/v1/join-tokens", responses((status = OK, body = JoinTokenView)))]
 pub async fn create_join_token(
     State(hub): Hub,
-    by: Extension<Caller>,
+    Access { caller: by, .. }: Access,
     Json(asked): Json<JoinTokenRequest>,
 ) -> Result<Json<JoinTokenView>> {
     check(&asked).map_err(ApiError::bad_request)?;
@@ -58,12 +59,12 @@ pub async fn create_join_token(
         created_seq: tx.seq,
     };
     tx.save_join_tokens(std::slice::from_ref(&record)).await?;
-    tx.commit().await?;
-    crate::audit::record(
+    tx.audit(
         &by.name,
         "create",
         &format!("join token {} for {}", record.id(), record.cluster),
     );
+    tx.commit().await?;
     let token = JoinToken {
         hub: hub.advertised.clone(),
         ca: hub.trust.keyring().serving().hash.clone(),
@@ -79,15 +80,10 @@ pub async fn create_join_token(
 #[utoipa::path(delete, path = "/api/v1/join-tokens/{id}", responses((status = OK, body = JoinTokenView)))]
 pub async fn revoke_join_token(
     State(hub): Hub,
-    by: Extension<Caller>,
+    Access { caller: by, .. }: Access,
     Path(id): Path<String>,
 ) -> Result<Json<JoinTokenView>> {
-    let record = hub.store.revoke_join_token(&id).await?;
-    crate::audit::record(
-        &by.name,
-        "revoke",
-        &format!("join token {id} for {}", record.cluster),
-    );
+    let record = hub.store.revoke_join_token(&id, &by.name).await?;
     Ok(Json(view(record)))
 }
 

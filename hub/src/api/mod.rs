@@ -1,7 +1,10 @@
 //! The HTTP API. Each route is declared once, with the role that it needs, and the OpenAPI
 //! document is made from those declarations.
 
+mod access;
 mod alerts;
+mod audit;
+mod authentication;
 mod authorities;
 mod backup;
 mod changes;
@@ -15,9 +18,13 @@ mod gate;
 mod guard;
 mod history;
 mod join_tokens;
+mod login;
 mod page;
 mod query;
+mod ready;
+mod recorder;
 mod refresh;
+mod report;
 mod rows;
 mod scrape;
 mod server;
@@ -26,6 +33,8 @@ mod silences;
 mod status;
 mod tokens;
 mod verdicts;
+mod versions;
+mod warnings;
 mod write_timeout;
 
 use std::sync::Arc;
@@ -38,6 +47,7 @@ use axum::{
 use utoipa_axum::{router::OpenApiRouter, routes};
 use vitals_common::{api::Role, limits::REQUEST_BYTES};
 
+use self::guard::Guard;
 pub use self::{server::Listener, services::Services};
 use crate::rate::Limiter;
 
@@ -47,24 +57,32 @@ pub async fn serve(hub: &Arc<Services>, listener: Listener) {
 }
 
 fn router(hub: &Arc<Services>) -> Router {
-    let limiter = Arc::new(Limiter::new(guard::RATE));
-    let guarded = |routes: OpenApiRouter<Arc<Services>>, role, needs_store| {
-        let guard = guard::Guard {
-            hub: hub.clone(),
-            limiter: limiter.clone(),
-            role,
-            needs_store,
-        };
-        status::describe_access(routes, role).route_layer(from_fn_with_state(guard, guard::admit))
+    let viewer = Guard {
+        hub: hub.clone(),
+        limiter: Arc::new(Limiter::new(guard::RATE)),
+        role: Role::Viewer,
+        needs_store: true,
+        reads_body: false,
+    };
+    let guarded = |routes: OpenApiRouter<Arc<Services>>, adjust: fn(&mut Guard)| {
+        let mut guard = viewer.clone();
+        adjust(&mut guard);
+        status::describe_access(routes, guard.role)
+            .route_layer(from_fn_with_state(guard, guard::admit))
     };
     let open = OpenApiRouter::with_openapi(status::outline())
         .routes(routes!(page::page))
         .routes(routes!(page::static_file))
         .routes(routes!(status::alive))
-        .routes(routes!(status::ready));
+        .routes(routes!(status::ready))
+        .routes(routes!(login::offer, login::log_in))
+        .routes(routes!(login::begin_on_device))
+        .layer(DefaultBodyLimit::max(login::BODY_BYTES));
     let about_the_hub = OpenApiRouter::new()
         .routes(routes!(status::document))
+        .routes(routes!(versions::get_version))
         .routes(routes!(scrape::scrape));
+    let hooks = OpenApiRouter::new().routes(routes!(ready::ask_ready));
     let viewing = OpenApiRouter::new()
         .routes(routes!(definitions::list_addons))
         .routes(routes!(definitions::get_addon))
@@ -87,14 +105,22 @@ fn router(hub: &Arc<Services>) -> Router {
         .routes(routes!(events::stream_events))
         .routes(routes!(refresh::ask_refresh))
         .routes(routes!(gate::query_gate))
+        .routes(routes!(versions::list_versions))
+        .routes(routes!(report::get_report))
+        .routes(routes!(login::log_out))
         .routes(routes!(tokens::whoami));
-    let administering = OpenApiRouter::new()
+    let operating = OpenApiRouter::new()
         .routes(routes!(changes::apply))
+        .routes(routes!(changes::diff))
+        .routes(routes!(changes::label))
+        .routes(routes!(changes::delete))
         .routes(routes!(changes::put_addon, changes::delete_addon))
+        .routes(routes!(changes::put_silence, changes::delete_silence))
+        .routes(routes!(silences::create_silence));
+    let administering = OpenApiRouter::new()
         .routes(routes!(changes::put_cluster, changes::delete_cluster))
         .routes(routes!(changes::put_rule, changes::delete_rule))
-        .routes(routes!(changes::put_silence, changes::delete_silence))
-        .routes(routes!(silences::create_silence))
+        .routes(routes!(audit::list_audit))
         .routes(routes!(alerts::try_receivers))
         .routes(routes!(
             join_tokens::list_join_tokens,
@@ -108,12 +134,20 @@ fn router(hub: &Arc<Services>) -> Router {
         .routes(routes!(authorities::retire))
         .routes(routes!(backup::get_backup));
     let (router, document) = open
-        .merge(guarded(about_the_hub, Role::Viewer, false))
-        .merge(guarded(viewing, Role::Viewer, true))
-        .merge(guarded(administering, Role::Admin, true))
+        .merge(guarded(about_the_hub, |guard| guard.needs_store = false))
+        .merge(guarded(hooks, |guard| guard.reads_body = true))
+        .merge(guarded(viewing, |_| {}))
+        .merge(guarded(operating, |guard| guard.role = Role::Operator))
+        .merge(guarded(administering, |guard| guard.role = Role::Admin))
         .split_for_parts();
     router
+        .layer(from_fn_with_state(
+            warnings::Known::of(&document),
+            warnings::warn,
+        ))
         .layer(Extension(Arc::new(document)))
+        .layer(Extension(login::Logins::default()))
+        .layer(Extension(ready::Waits::default()))
         .layer(Extension(events::Streams::default()))
         .layer(Extension(history::Readers::default()))
         .layer(Extension(refresh::Refreshes::default()))

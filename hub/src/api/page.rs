@@ -51,13 +51,17 @@ const MODULES: &[(&str, &str)] = named![
     "pointer.js",
     "post-mortem.js",
     "problems.js",
+    "query-form.js",
+    "report.js",
     "route.js",
     "sign-in.js",
+    "sign-on.js",
     "silence-form.js",
     "silences.js",
     "status.js",
     "theme.js",
     "token.js",
+    "versions.js",
     "warnings.js",
 ];
 

@@ -1,9 +1,16 @@
 //! What many routes take in their query strings.
 
+use std::ops::Range;
+
 use serde::Deserialize;
 use utoipa::IntoParams;
 use vitals_common::{
-    Millis, api::Page, definition::Kind, selector::Selector, staleness::millis, verdict::Health,
+    Millis,
+    api::Page,
+    definition::Kind,
+    period::Period,
+    selector::{Selector, check_label},
+    verdict::Health,
 };
 
 use super::error::{ApiError, Result};
@@ -43,7 +50,64 @@ impl Selecting {
     }
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Times {
+    /// A length of time back from now such as `36h`, a date such as `2027-01-05`, or a time. It is in UTC unless it has a zone.
+    since: Option<String>,
+    /// Written as `since` is. A date stands for its first moment. The default is now.
+    until: Option<String>,
+    /// A month of UTC such as `2027-01`, in place of `since`.
+    month: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Splitting {
+    /// The key of a label of clusters. Each of its values gets rows of its own.
+    by: Option<String>,
+}
+
+impl Times {
+    /// With no `since`, it lasts for `usual`.
+    pub fn range(&self, usual: Millis, now: Millis) -> Result<Range<Millis>> {
+        let period = Period {
+            since: given(&self.since),
+            until: given(&self.until),
+            month: given(&self.month),
+        };
+        period.range(usual, now).map_err(ApiError::bad_request)
+    }
+
+    /// One that ends now has no end, and so takes in what is committed during the request.
+    pub fn open_range(&self, usual: Millis, now: Millis) -> Result<Range<Millis>> {
+        let range = self.range(usual, now)?;
+        Ok(range.start..if range.end == now {
+            Millis::MAX
+        } else {
+            range.end
+        })
+    }
+}
+
+impl Splitting {
+    pub fn parse(&self) -> Result<Option<&str>> {
+        let checked = given(&self.by).map(|key| check_label(key, "").map(|()| key));
+        checked
+            .transpose()
+            .map_err(|why| ApiError::bad_request(format!("by: {why}")))
+    }
+}
+
 impl Paging {
+    pub fn limit(&self) -> usize {
+        limit(self.limit).max(1)
+    }
+
+    pub fn after(&self) -> Option<&str> {
+        given(&self.after)
+    }
+
     /// One page of `items`, which come in the order of their `name`.
     pub fn page<I, T>(
         &self,
@@ -51,9 +115,9 @@ impl Paging {
         name: impl Fn(&I) -> &str,
         view: impl Fn(I) -> T,
     ) -> Page<T> {
-        let after = self.after.as_deref().unwrap_or_default();
+        let after = self.after().unwrap_or_default();
         let mut rest = items.filter(|item| name(item) > after);
-        let page: Vec<_> = rest.by_ref().take(limit(self.limit).max(1)).collect();
+        let page: Vec<_> = rest.by_ref().take(self.limit()).collect();
         let last = rest
             .next()
             .and(page.last())
@@ -84,13 +148,6 @@ impl Healths {
 
 pub fn limit(asked: Option<usize>) -> usize {
     asked.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT)
-}
-
-/// The time that lies `since`, such as `36h`, before `now`.
-pub fn time_ago(since: &str, now: Millis) -> Result<Millis> {
-    let since = humantime::parse_duration(since);
-    let since = since.map_err(|error| ApiError::bad_request(format!("since: {error}")))?;
-    Ok(now.saturating_sub(millis(since)).max(0))
 }
 
 /// A parameter that is empty is left out.

@@ -12,6 +12,7 @@ use tokio::{sync::Mutex, time::sleep};
 use vitals_common::{api::RefreshAsked, selector::Selector};
 
 use super::{
+    access::Access,
     error::{ApiError, Result},
     query::{self, Selecting},
     services::{Hub, Services},
@@ -42,13 +43,14 @@ impl Default for Refreshes {
 #[utoipa::path(post, path = "/api/v1/addons/{addon}/refresh", params(Selecting), responses((status = OK, body = RefreshAsked)))]
 pub async fn ask_refresh(
     State(hub): Hub,
+    access: Access,
     Extension(refreshes): Extension<Refreshes>,
     Path(addon): Path<String>,
     selecting: Query<Selecting>,
 ) -> Result<Json<RefreshAsked>> {
     let refresh = next_refresh(&hub);
     refreshes
-        .ask(&hub, &addon, &selecting.parse()?, refresh)
+        .ask(&hub, &access, &addon, &selecting.parse()?, refresh)
         .await?;
     Ok(Json(RefreshAsked { refresh }))
 }
@@ -63,13 +65,14 @@ impl Refreshes {
     pub async fn ask(
         &self,
         hub: &Services,
+        access: &Access,
         addon: &str,
         selector: &Selector,
         refresh: i64,
     ) -> Result<()> {
         let mut bucket = self.0.lock().await;
         let changes: Vec<_> = {
-            let fleet = hub.mirror.read();
+            let fleet = access.fleet();
             let position = query::addon(&fleet, addon)?;
             let addon = &fleet.catalog.addons[position].name;
             let cells = fleet.column(position, selector);

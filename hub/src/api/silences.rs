@@ -1,12 +1,13 @@
 //! Reading silences, and making one that begins now.
 
 use axum::{
-    Extension, Json,
+    Json,
     extract::{Path, Query, State},
+    http::StatusCode,
 };
 use vitals_common::{
     Millis,
-    api::{Caller, Page, SilenceRequest, SilenceState, SilenceStatus, SilenceView, Source},
+    api::{Page, SilenceRequest, SilenceState, SilenceStatus, SilenceView, Source},
     definition::{self, API_VERSION, CLUSTER_LABEL, Definition, Kind, Metadata, SilenceSpec, Spec},
     selector::Selector,
     staleness::millis,
@@ -14,6 +15,7 @@ use vitals_common::{
 };
 
 use super::{
+    access::Access,
     error::{ApiError, Result},
     guard::catch_up,
     query::{self, Paging, Selecting},
@@ -26,11 +28,11 @@ const LONGEST: Millis = 366 * 24 * 3_600_000;
 /// Silences, by name. The selector is over their own labels.
 #[utoipa::path(get, path = "/api/v1/silences", params(Selecting, Paging), responses((status = OK, body = Page<SilenceView>)))]
 pub async fn list_silences(
-    State(hub): Hub,
+    access: Access,
     selecting: Query<Selecting>,
     paging: Query<Paging>,
 ) -> Result<Json<Page<SilenceView>>> {
-    let (selector, fleet) = (selecting.parse()?, hub.mirror.read());
+    let (selector, fleet) = (selecting.parse()?, access.fleet());
     let silences = fleet.catalog.silences.iter();
     let selected = silences.filter(|silence| selector.matches(&silence.defined.metadata.labels));
     let view = |silence| view(silence, fleet.moment.now);
@@ -43,11 +45,8 @@ pub async fn list_silences(
 
 /// A Silence, with who made it and when it holds.
 #[utoipa::path(get, path = "/api/v1/silences/{silence}", responses((status = OK, body = SilenceView)))]
-pub async fn get_silence(
-    State(hub): Hub,
-    Path(silence): Path<String>,
-) -> Result<Json<SilenceView>> {
-    let fleet = hub.mirror.read();
+pub async fn get_silence(access: Access, Path(silence): Path<String>) -> Result<Json<SilenceView>> {
+    let fleet = access.fleet();
     let found = find(&fleet, &silence).ok_or_else(|| ApiError::absent(Kind::Silence, &silence))?;
     Ok(Json(view(found, fleet.moment.now)))
 }
@@ -56,18 +55,21 @@ pub async fn get_silence(
 #[utoipa::path(post, path = "/api/v1/silences", request_body = SilenceRequest, responses((status = OK, body = SilenceView)))]
 pub async fn create_silence(
     State(hub): Hub,
-    Extension(by): Extension<Caller>,
+    access: Access,
     Json(request): Json<SilenceRequest>,
 ) -> Result<Json<SilenceView>> {
-    let definition = define(&hub.mirror.read(), request)?;
+    let definition = define(&access.fleet(), &access.caller.scope.clusters, request)?;
     let name = definition.metadata.name.clone();
-    let by = (by.name.as_str(), Source::Api);
-    (hub.definitions.apply(&[definition], by, Default::default())).await?;
+    let by = (&access.caller, Source::Api);
+    (hub.definitions
+        .apply(vec![definition], by, &Default::default()))
+    .await?;
     catch_up(&hub).await?;
-    get_silence(State(hub), Path(name)).await
+    get_silence(access, Path(name)).await
 }
 
-fn define(fleet: &Fleet, request: SilenceRequest) -> Result<Definition> {
+/// It keeps to `scope`, whatever the request selects.
+fn define(fleet: &Fleet, scope: &Selector, request: SilenceRequest) -> Result<Definition> {
     for addon in &request.addons {
         query::addon(fleet, addon)?;
     }
@@ -78,6 +80,11 @@ fn define(fleet: &Fleet, request: SilenceRequest) -> Result<Definition> {
             .match_labels
             .insert(CLUSTER_LABEL.into(), cluster.clone());
     }
+    if !scope.is_empty() && fleet.selected(&clusters).next().is_none() {
+        let why = format!("the selector matches no cluster in your scope, {scope}");
+        return Err(ApiError(StatusCode::FORBIDDEN, why));
+    }
+    let clusters = clusters.and(scope);
     let lasts = millis(request.r#for.0);
     if !(1000..=LONGEST).contains(&lasts) {
         return Err(ApiError::bad_request(

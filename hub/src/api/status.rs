@@ -11,7 +11,7 @@ use utoipa::{
     },
 };
 use utoipa_axum::router::OpenApiRouter;
-use vitals_common::api::{ErrorBody, Role, Transition};
+use vitals_common::api::{ErrorBody, ImageChange, Role, Transition};
 
 use super::services::Services;
 use super::{
@@ -28,7 +28,7 @@ const SCHEME: &str = "bearer";
         title = "Vitals",
         description = "Whether each addon works on each cluster and, if not, why."
     ),
-    components(schemas(ErrorBody, Transition))
+    components(schemas(ErrorBody, ImageChange, Transition))
 )]
 struct Outline;
 
@@ -47,11 +47,7 @@ pub fn describe_access(
     mut routes: OpenApiRouter<Arc<Services>>,
     role: Role,
 ) -> OpenApiRouter<Arc<Services>> {
-    let role = if role == Role::Admin {
-        "admin"
-    } else {
-        "viewer"
-    };
+    let role = role.as_str();
     let error = Content::new(Some(Ref::from_schema_name("ErrorBody")));
     let error = ResponseBuilder::new()
         .description("An error")

@@ -1,10 +1,6 @@
 //! Whole verdicts, down to resources and their feedback.
 
-use axum::{
-    Json,
-    extract::{Path, State},
-    http::StatusCode,
-};
+use axum::{Json, extract::Path, http::StatusCode};
 use vitals_common::{
     api::Page,
     timestamp,
@@ -12,19 +8,19 @@ use vitals_common::{
 };
 
 use super::{
+    access::Access,
     error::{ApiError, Result},
     query,
-    services::Hub,
 };
 use crate::mirror::{Cell, ClusterNow};
 
 /// An addon's verdict on a cluster.
 #[utoipa::path(get, path = "/api/v1/addons/{addon}/clusters/{cluster}", responses((status = OK, body = Verdict)))]
 pub async fn get_verdict(
-    State(hub): Hub,
+    access: Access,
     Path((addon, cluster)): Path<(String, String)>,
 ) -> Result<Json<Verdict>> {
-    let fleet = hub.mirror.read();
+    let fleet = access.fleet();
     let found = query::cluster(&fleet, &cluster)?;
     let elsewhere = || format!("Addon {addon} does not apply to Cluster {cluster}");
     let position = query::addon(&fleet, &addon)?;
@@ -39,10 +35,10 @@ pub async fn get_verdict(
 /// The verdict of each addon on a cluster.
 #[utoipa::path(get, path = "/api/v1/clusters/{cluster}/addons", responses((status = OK, body = Page<Verdict>)))]
 pub async fn list_cluster_addons(
-    State(hub): Hub,
+    access: Access,
     Path(cluster): Path<String>,
 ) -> Result<Json<Page<Verdict>>> {
-    let fleet = hub.mirror.read();
+    let fleet = access.fleet();
     let cluster = query::cluster(&fleet, &cluster)?;
     let silences = fleet.silences();
     let verdicts = cluster.cells().map(|(addon, cell)| Verdict {

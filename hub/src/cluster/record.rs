@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use vitals_common::{
     Millis,
     api::Source,
-    definition::{ClusterSpec, Kind},
+    definition::{ClusterSpec, Definition, Kind, Metadata, Spec},
     selector::Labels,
     staleness::Link,
     timestamp,
@@ -60,6 +60,16 @@ impl ClusterRecord {
             link_message: "no agent has joined".to_owned(),
             agent_version: String::new(),
             kubernetes_version: String::new(),
+        }
+    }
+
+    pub fn definition(&self) -> Definition {
+        Definition {
+            metadata: Metadata {
+                name: self.name.clone(),
+                labels: self.labels.clone(),
+            },
+            spec: Spec::Cluster(self.spec.clone()),
         }
     }
 

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use vitals_common::{
     Millis,
-    api::Connection,
+    api::{Connection, ImageChange},
     definition::Kind,
     staleness::{self, Lease, Link},
 };
@@ -37,6 +37,7 @@ pub struct Batch {
 pub struct Decided {
     pub entry: LogEntry,
     pub history: Vec<HistoryRow>,
+    pub image_changes: Vec<ImageChange>,
     pub unheard: Vec<Unheard>,
     /// Hashes of keys.
     pub voided_keys: Vec<String>,
@@ -59,6 +60,7 @@ impl Batch {
                 now,
                 last_event,
                 rows: Vec::new(),
+                image_changes: Vec::new(),
             },
             entry: LogEntry::default(),
             unheard: Vec::new(),
@@ -104,6 +106,7 @@ impl Batch {
         Decided {
             entry: self.entry,
             history: self.transitions.rows,
+            image_changes: self.transitions.image_changes,
             unheard: self.unheard,
             voided_keys: self.voided_keys,
         }

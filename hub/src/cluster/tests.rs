@@ -124,7 +124,7 @@ fn snapshot(addons: &[(&str, Health, usize)]) -> Op {
         let summary = summarise(put.iter().map(|one| (&*one.key.id, &*one.judgement)));
         AddonReport {
             addon: name.into(),
-            state: Some(Box::new(State::new(summary, 1, Vec::new()))),
+            state: Some(Box::new(State::new(summary, 1, Vec::new(), Vec::new()))),
             put,
             removed: Vec::new(),
         }

@@ -5,7 +5,7 @@ use std::{cmp::Ordering, sync::Arc};
 
 use vitals_common::{
     Millis,
-    api::Transition,
+    api::{ImageChange, Transition},
     history::Phase,
     timestamp,
     verdict::{CLUSTER_UNREACHABLE, Health, LastKnown, Status},
@@ -17,6 +17,7 @@ use super::{
     resource::{Resource, ResourceKey},
     verdicts::{AddonVerdict, OpenIncident, Refresh, State, Verdicts},
 };
+use crate::intern::Interned;
 
 #[derive(Debug, PartialEq)]
 pub struct HistoryRow {
@@ -30,6 +31,8 @@ pub struct Transitions {
     pub now: Millis,
     pub last_event: i64,
     pub rows: Vec<HistoryRow>,
+    /// The store numbers them.
+    pub image_changes: Vec<ImageChange>,
 }
 
 impl Transitions {
@@ -134,6 +137,7 @@ impl Transitions {
             }
             state.last_event = before.last_event;
         }
+        self.follow_images(cluster, addon, before, &mut state);
         let open = before.and_then(State::open_incident);
         let incident = match state.phase() {
             Phase::Failing(health) => {
@@ -154,6 +158,34 @@ impl Transitions {
             state.last_event = self.last_event;
         }
         (before != Some(&state)).then_some(state)
+    }
+
+    /// Gives the images that `state` has seen their times, and notes each change.
+    fn follow_images(
+        &mut self,
+        cluster: &str,
+        addon: &str,
+        before: Option<&State>,
+        state: &mut State,
+    ) {
+        // This also holds for a lost cluster's state, which is a copy.
+        if let Some(before) = before.filter(|before| before.running == state.running) {
+            return state.running_since.clone_from(&before.running_since);
+        }
+        let known = before.map(State::running).unwrap_or_default();
+        let followed = known.follow(&state.running, self.now);
+        state.running = Interned::or_known(followed.list, Some(&state.running));
+        state.running_since = followed.since.into();
+        let change = |(from, to)| ImageChange {
+            id: 0,
+            at: timestamp(self.now),
+            addon: addon.to_owned(),
+            cluster: cluster.to_owned(),
+            from,
+            to,
+        };
+        self.image_changes
+            .extend(followed.changes.into_iter().map(change));
     }
 
     fn record(
@@ -182,6 +214,7 @@ impl Transitions {
             deployed,
             incident_start: (before.and_then(State::open_incident))
                 .map(|open| timestamp(open.start)),
+            images: after.map_or_else(Vec::new, |state| state.running().named(state.health)),
         };
         self.rows.push(HistoryRow {
             transition,

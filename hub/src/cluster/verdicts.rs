@@ -8,6 +8,7 @@ use vitals_common::{
     history::Phase,
     judge::{Notes, Summary, summarise},
     verdict::{Condition, Health, LastKnown, Status},
+    versions::{Images, Running},
 };
 
 use super::resource::{Resource, ResourceKey};
@@ -40,7 +41,13 @@ pub struct State {
     pub since: Millis,
     pub statuses: [Status; 3],
     pub statuses_since: [Millis; 3],
+    /// What its workloads are meant to run.
     pub images: Interned<Vec<String>>,
+    /// What their pods run, and since when each. Clusters share the one list, and not the other.
+    #[serde(default = "none_running")]
+    pub running: Interned<Vec<Running>>,
+    #[serde(default)]
+    pub running_since: Box<[Millis]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notes: Option<Interned<Notes>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -108,7 +115,7 @@ impl AddonVerdict {
 
 impl State {
     /// Its times and its row of history are set when it is committed.
-    pub fn new(summary: Summary, digest: u64, images: Vec<String>) -> Self {
+    pub fn new(summary: Summary, digest: u64, images: Vec<String>, running: Vec<Running>) -> Self {
         Self {
             digest,
             health: summary.health,
@@ -119,10 +126,19 @@ impl State {
             statuses: summary.conditions.map(|condition| condition.status),
             statuses_since: [0; 3],
             images: Interned::new(images),
+            running: Interned::new(running),
+            running_since: Box::default(),
             notes: (summary.notes != Notes::default()).then(|| Interned::new(summary.notes)),
             last_known: None,
             last_event: 0,
             incident: None,
+        }
+    }
+
+    pub fn running(&self) -> Images<'_> {
+        Images {
+            list: &self.running,
+            since: &self.running_since,
         }
     }
 
@@ -146,4 +162,9 @@ impl State {
         (self.health, self.statuses) != (other.health, other.statuses)
             || (has_cause && (&self.reason, &self.subject) != (&other.reason, &other.subject))
     }
+}
+
+/// A state of schema 1 has none, until its agent reports again.
+fn none_running() -> Interned<Vec<Running>> {
+    Interned::new(Vec::new())
 }

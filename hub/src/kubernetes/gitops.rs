@@ -7,6 +7,7 @@ use kube::api::{Patch, PatchParams};
 use serde_json::json;
 use tokio::time::{error::Elapsed, sleep, timeout};
 use vitals_common::{
+    api::{Caller, Role},
     api::{Counts, Source},
     definition::{Definition, Kind, Spec},
     timestamp,
@@ -18,15 +19,13 @@ use super::{
     status::Status,
 };
 use crate::{
-    definitions::Definitions,
+    definitions::{ApplyOptions, Definitions, Which},
     mirror::{Fleet, Tally},
-    store::{ChangeError, StoreError, definitions::ApplyOptions},
+    store::{ChangeError, StoreError},
     sync::lock,
 };
 
 const TASK: &str = "custom-resources";
-/// As the audit log names it. No token's name has a space.
-const ACTOR: &str = "custom resource";
 const PASS_EVERY: Duration = Duration::from_secs(1);
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// For each kind, in one pass. It bounds the time for which the store is locked, and the load on etcd.
@@ -108,8 +107,12 @@ async fn store_changes(hub: &Definitions, resources: &Resources) -> Result<Refus
     let mut batches = Vec::from_iter((!changed.is_empty()).then_some(changed.as_slice()));
     while let Some(batch) = batches.pop() {
         match (
-            hub.apply(batch, (ACTOR, Source::Crd), ApplyOptions::default())
-                .await,
+            hub.apply(
+                batch.to_vec(),
+                (&actor(), Source::Crd),
+                &ApplyOptions::default(),
+            )
+            .await,
             batch,
         ) {
             (Ok(_), _) => {}
@@ -163,8 +166,12 @@ async fn delete_orphans(hub: &Definitions, resources: &Resources) -> Result<(), 
             .await??
             .is_none()
         {
-            hub.delete(resources.kind, name, (ACTOR, Source::Crd))
-                .await?;
+            hub.delete(
+                &Which::one(resources.kind, name),
+                (&actor(), Source::Crd),
+                false,
+            )
+            .await?;
         }
     }
     Ok(())
@@ -259,4 +266,9 @@ fn statuses_due(
             .then(|| (resource.clone(), status))
     });
     due.take(REQUESTS_PER_PASS).collect()
+}
+
+/// As the audit log names it. No token's name has a space.
+fn actor() -> Caller {
+    Caller::unscoped("custom resource", Role::Admin)
 }

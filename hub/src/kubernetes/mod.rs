@@ -41,7 +41,7 @@ impl Management {
             definitions: config.crds.then(|| client.clone()),
             reviewer: config
                 .kubernetes_auth
-                .then(|| reviews::Reviewer::new(client)),
+                .then(|| reviews::Reviewer::new(client, config.kubernetes_audiences.clone())),
         })
     }
 

@@ -35,6 +35,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Reviewer {
     client: kube::Client,
+    audiences: Vec<String>,
     /// By the token's hash. The rate bounds its size.
     recent: Mutex<HashMap<String, (Instant, Review)>>,
     limiter: Limiter<()>,
@@ -57,9 +58,10 @@ pub enum ReviewError {
 }
 
 impl Reviewer {
-    pub fn new(client: kube::Client) -> Self {
+    pub fn new(client: kube::Client, audiences: Vec<String>) -> Self {
         Self {
             client,
+            audiences,
             recent: Mutex::default(),
             limiter: Limiter::new(RATE),
         }
@@ -91,7 +93,7 @@ impl Reviewer {
     async fn ask(&self, token: &str) -> kube::Result<Review> {
         let spec = TokenReviewSpec {
             token: Some(token.into()),
-            audiences: None,
+            audiences: Some(self.audiences.clone()).filter(|all| !all.is_empty()),
         };
         let request = TokenReview {
             spec,
@@ -103,6 +105,11 @@ impl Reviewer {
         let authenticated = answer
             .status
             .filter(|status| status.authenticated == Some(true));
+        // An authenticator that knows nothing of audiences may accept the token and name none.
+        let authenticated = authenticated.filter(|status| {
+            let mut confirmed = status.audiences.iter().flatten();
+            self.audiences.is_empty() || confirmed.any(|one| self.audiences.contains(one))
+        });
         let Some(user) = authenticated.and_then(|status| status.user) else {
             return Ok(Review::Stranger);
         };
@@ -113,7 +120,7 @@ impl Reviewer {
         );
         for (verb, role) in VERBS {
             if self.allows(user.clone(), verb).await? {
-                return Ok(Review::Allowed(Caller { name, role }));
+                return Ok(Review::Allowed(Caller::unscoped(&name, role)));
             }
         }
         Ok(Review::Forbidden(name))

@@ -232,6 +232,21 @@ fn describe_clusters(fleet: &Fleet, scrape: &mut Scrape) {
             1,
         );
     }
+    let info = scrape.gauge(
+        "cluster_info",
+        "The versions that a cluster's agent reports",
+    );
+    for record in clusters.iter().map(|cluster| cluster.record) {
+        let (kubernetes, agent) = (&record.kubernetes_version, &record.agent_version);
+        info.add(
+            [
+                ("cluster", &record.name),
+                ("kubernetes_version", kubernetes),
+                ("agent_version", agent),
+            ],
+            1,
+        );
+    }
     let expiry = scrape.gauge(
         "cluster_certificate_expiry_timestamp_seconds",
         "When an agent's latest certificate ends",

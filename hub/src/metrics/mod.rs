@@ -8,7 +8,7 @@ use self::series::Scrape;
 use crate::{
     alerts::{Firing, Receivers},
     counters::Counters,
-    mirror::Mirror,
+    mirror::{Fleet, Mirror},
     store::{Store, StoreError},
     trust::Trust,
     writer::Writer,
@@ -23,6 +23,20 @@ pub struct Sources<'a> {
     pub receivers: &'a Receivers,
     pub firing: &'a Firing,
     pub counters: &'a Counters,
+}
+
+/// For a caller with a scope: what they see of the fleet, and no figure that counts the rest.
+pub fn scrape_within(fleet: &Fleet, firing: usize) -> Result<String, std::fmt::Error> {
+    let mut scrape = Scrape::default();
+    describe_firing(firing, &mut scrape);
+    fleet::describe(fleet, &mut scrape);
+    scrape.encode()
+}
+
+fn describe_firing(count: usize, scrape: &mut Scrape) {
+    scrape
+        .gauge("alerts_firing", "Alerts that fire")
+        .is(count as f64);
 }
 
 /// In the OpenMetrics format. Unless the mirror is `synced`, the fleet is left out.
@@ -47,11 +61,8 @@ async fn alerts(sources: &Sources<'_>, scrape: &mut Scrape) -> Result<(), StoreE
     let firing = sources
         .firing
         .read(sources.store, sources.mirror, sources.receivers);
-    let firing = firing.await?.len();
+    describe_firing(firing.await?.len(), scrape);
     let mut conn = sources.store.read().await?;
-    scrape
-        .gauge("alerts_firing", "Alerts that fire")
-        .is(firing as f64);
     let waiting = scrape.gauge(
         "alerts_waiting",
         "Notices that a receiver has still to take",

@@ -14,7 +14,7 @@ use vitals_common::{
     dependencies::Dependencies,
     judge::Rules,
     plan::{self, Field},
-    selector::Labels,
+    selector::{Labels, Selector},
     silence::Timetable,
     text::matches_pattern,
     time::Timing,
@@ -26,6 +26,7 @@ use vitals_proto::{
 
 use crate::{digest::Digest, intern::Interned, store::definitions::DefinitionRecord, sync::lock};
 
+#[derive(Clone)]
 pub struct Defined<S> {
     pub name: Interned<str>,
     pub metadata: Metadata,
@@ -57,6 +58,18 @@ pub struct Catalog {
     rules: Arc<Rules>,
     /// Clusters to which the same probes apply share a plan.
     plans: Mutex<HashMap<u64, Weak<Plan>>>,
+    /// What is left of it within each scope that has been asked for.
+    pub(super) narrowed: Mutex<HashMap<String, Arc<Narrowing>>>,
+}
+
+/// What a scope leaves of the fleet.
+pub(super) struct Narrowing {
+    pub catalog: Arc<Catalog>,
+    /// For each of its addons, the position in the whole catalog.
+    pub positions: Vec<usize>,
+    pub clusters: Selector,
+    /// The last change to any cluster that it knows of.
+    pub records_seq: i64,
 }
 
 /// What one cluster is asked for, and how its answers are judged.
@@ -106,6 +119,13 @@ impl<S: Clone + Serialize + DeserializeOwned> Defined<S> {
     }
 }
 
+impl Silence {
+    pub(super) fn new(defined: Defined<SilenceSpec>) -> Self {
+        let timetable = Timetable::new(&defined.spec, defined.created_at);
+        Self { defined, timetable }
+    }
+}
+
 impl Addon {
     /// Stands for how the addon is judged on a cluster with `labels`. `None` if it does not apply.
     pub fn digest_for(&self, labels: &Labels) -> Option<u64> {
@@ -147,9 +167,7 @@ impl Catalog {
             match record.kind {
                 Kind::Addon => addons.push(Addon::read(record, judged_part)?),
                 Kind::Silence => {
-                    let defined = Defined::<SilenceSpec>::read(record, |silence| silence)?;
-                    let timetable = Timetable::new(&defined.spec, defined.created_at);
-                    silences.push(Silence { defined, timetable });
+                    silences.push(Silence::new(Defined::read(record, |silence| silence)?))
                 }
                 _ => health_rules.push(Defined::<HealthRuleSpec>::read(record, |rule| rule)?),
             }
@@ -165,17 +183,37 @@ impl Catalog {
             }
         }
         let rules = Arc::new(Rules::new(health_rules.iter().map(|rule| &rule.spec)));
+        Ok(Self::of(addons, health_rules, silences, rules))
+    }
+
+    /// With these in place of its own addons and silences.
+    pub(super) fn with(&self, addons: Vec<Addon>, silences: Vec<Silence>) -> Self {
+        Self::of(
+            addons,
+            self.health_rules.clone(),
+            silences,
+            self.rules.clone(),
+        )
+    }
+
+    fn of(
+        addons: Vec<Addon>,
+        health_rules: Vec<Defined<HealthRuleSpec>>,
+        silences: Vec<Silence>,
+        rules: Arc<Rules>,
+    ) -> Self {
         let declared = addons
             .iter()
             .map(|addon| (&*addon.name, &addon.spec.depends_on[..]));
-        Ok(Self {
+        Self {
             dependencies: Dependencies::new(declared),
             addons,
             silences,
             health_rules,
             rules,
             plans: Mutex::default(),
-        })
+            narrowed: Mutex::default(),
+        }
     }
 
     /// The position of an addon in `addons`.
@@ -183,6 +221,10 @@ impl Catalog {
         self.addons
             .binary_search_by(|addon| (*addon.name).cmp(name))
             .ok()
+    }
+
+    pub fn addon(&self, name: &str) -> Option<&Addon> {
+        self.position(name).map(|at| &self.addons[at])
     }
 
     /// The plan for a cluster with `labels`, whose agent has `features`.

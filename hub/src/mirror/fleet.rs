@@ -5,14 +5,17 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use vitals_common::{
     Millis,
     api::{Connection, Counts, TokenView},
+    definition::CLUSTER_LABEL,
+    history::Unobserved,
     judge::Notes,
-    selector::{Labels, Selector},
-    staleness::{self, Link},
+    selector::{Labels, Reported, Selector},
+    staleness::{self, Lease, Link},
     verdict::{CLUSTER_UNREACHABLE, Health, LastKnown, Status},
+    versions::Images,
 };
 
 use super::{
-    catalog::Catalog,
+    catalog::{Catalog, Narrowing},
     clusters::{Cluster, Clusters},
 };
 use crate::{
@@ -39,6 +42,8 @@ pub struct Fleet {
     pub reloads: u64,
     pub(super) default_grace: Duration,
     pub(super) clusters: Clusters,
+    /// Set in what [`Fleet::within`] gives.
+    pub(super) narrowing: Option<Arc<Narrowing>>,
 }
 
 /// A cluster at the fleet's moment.
@@ -104,7 +109,7 @@ impl Tally {
 impl Fleet {
     /// By name.
     pub fn clusters(&self) -> impl Iterator<Item = ClusterNow<'_>> {
-        self.clusters.iter().map(|cluster| self.now(cluster))
+        self.clusters.iter().filter_map(|cluster| self.now(cluster))
     }
 
     pub fn cluster_count(&self) -> usize {
@@ -112,12 +117,48 @@ impl Fleet {
     }
 
     pub fn selected<'a>(&'a self, selector: &Selector) -> impl Iterator<Item = ClusterNow<'a>> {
-        self.clusters()
-            .filter(|cluster| selector.matches(cluster.labels))
+        // A gate for each cluster by name must not cost a scan for each.
+        let named = selector.match_labels.get(CLUSTER_LABEL);
+        let all = named.is_none().then(|| self.clusters());
+        let found = all
+            .into_iter()
+            .flatten()
+            .chain(named.and_then(|name| self.cluster(name)));
+        found.filter(|cluster| cluster.is_selected_by(selector))
     }
 
     pub fn cluster(&self, name: &str) -> Option<ClusterNow<'_>> {
-        self.clusters.get(name).map(|cluster| self.now(cluster))
+        self.now(self.clusters.get(name)?)
+    }
+
+    /// What the state machine takes of a cluster, with its lease as of `moment`.
+    pub fn stored(
+        &self,
+        name: &str,
+        moment: &Moment,
+    ) -> Option<(&ClusterRecord, &Verdicts, Lease)> {
+        let cluster = self.clusters.get(name)?;
+        Some((
+            &cluster.record,
+            &cluster.verdicts,
+            moment.lease(cluster.record.lease),
+        ))
+    }
+
+    /// Adds the times that are unobserved and have not ended, which the store does not have yet.
+    pub fn add_unobserved(&self, unobserved: &mut Unobserved) {
+        if self.moment.held_leases().is_empty() {
+            (unobserved.everywhere).push((self.moment.head.renewed_at, self.moment.now));
+        }
+        for cluster in self.clusters() {
+            if matches!(
+                cluster.connection,
+                Connection::Stale | Connection::Disconnected
+            ) {
+                let times = unobserved.by_cluster.entry(cluster.record.name.clone());
+                times.or_default().push((cluster.since, self.moment.now));
+            }
+        }
     }
 
     /// The selected clusters to which the catalog's addon at `addon` applies.
@@ -139,7 +180,11 @@ impl Fleet {
         tallies
     }
 
-    fn now<'a>(&'a self, cluster: &'a Cluster) -> ClusterNow<'a> {
+    /// `None` if it lies outside the scope.
+    fn now<'a>(&'a self, cluster: &'a Cluster) -> Option<ClusterNow<'a>> {
+        if (self.narrowing.as_ref()).is_some_and(|scope| !scope.clusters.matches(&cluster.labels)) {
+            return None;
+        }
         let (record, moment) = (&*cluster.record, &self.moment);
         let grace = record.spec.grace.map_or(self.default_grace, |span| span.0);
         let (connection, since) = staleness::connection(
@@ -148,7 +193,7 @@ impl Fleet {
             (grace, moment.head.started_at),
             moment.now,
         );
-        ClusterNow {
+        Some(ClusterNow {
             record,
             labels: &cluster.labels,
             connection,
@@ -156,15 +201,19 @@ impl Fleet {
             grace,
             fleet: self,
             cluster,
-        }
+        })
     }
 }
 
 impl<'a> ClusterNow<'a> {
     /// The catalog's addon at `addon`, if it applies here.
     pub fn cell(self, addon: usize) -> Option<Cell<'a>> {
-        let wanted = self.cluster.slots.get(addon)?.wanted?;
-        let verdict = self.cluster.verdict(addon);
+        let slot = match &self.fleet.narrowing {
+            Some(scope) => *scope.positions.get(addon)?,
+            None => addon,
+        };
+        let wanted = self.cluster.slots.get(slot)?.wanted?;
+        let verdict = self.cluster.verdict(slot);
         let state = verdict.and_then(|verdict| verdict.state.as_ref());
         let lost = self.connection == Connection::Disconnected;
         let since = match state {
@@ -206,7 +255,24 @@ impl<'a> ClusterNow<'a> {
 
     /// Each addon that applies here, with its position in the catalog.
     pub fn cells(self) -> impl Iterator<Item = (usize, Cell<'a>)> {
-        (0..self.cluster.slots.len()).filter_map(move |addon| Some((addon, self.cell(addon)?)))
+        (0..self.fleet.catalog.addons.len())
+            .filter_map(move |addon| Some((addon, self.cell(addon)?)))
+    }
+
+    /// By its labels, and by the versions that its agent reports.
+    pub fn is_selected_by(self, selector: &Selector) -> bool {
+        selector.matches_reported(self.labels, self.reported())
+    }
+
+    pub fn label(self, key: &str) -> Option<&'a str> {
+        (self.labels.get(key).map(String::as_str)).or_else(|| self.reported().get(key))
+    }
+
+    fn reported(self) -> Reported<'a> {
+        Reported {
+            kubernetes: &self.record.kubernetes_version,
+            agent: &self.record.agent_version,
+        }
     }
 
     /// Its addons by health, and those of them that are stale.
@@ -271,6 +337,11 @@ impl<'a> Cell<'a> {
     /// It shows a health that may no longer hold.
     pub fn stands_stale(&self) -> bool {
         self.stale && self.health != Health::Unknown
+    }
+
+    /// Of a lost cluster, the last that were known.
+    pub fn running(&self) -> Images<'a> {
+        self.state.map(State::running).unwrap_or_default()
     }
 
     pub fn refresh(&self) -> Refresh {

@@ -57,5 +57,6 @@ pub(super) async fn load(store: &Store, default_grace: Duration) -> Result<Fleet
         moment,
         default_grace,
         clusters,
+        narrowing: None,
     })
 }

@@ -7,6 +7,7 @@ mod clusters;
 mod fleet;
 mod load;
 mod muting;
+mod scope;
 mod subscriptions;
 
 use std::{
@@ -37,7 +38,23 @@ pub struct Mirror {
     syncs_begun: AtomicU64,
     /// Held through a sync: the number of the last one, and whether it worked.
     last_sync: tokio::sync::Mutex<(u64, bool)>,
-    last_event: watch::Sender<i64>,
+    last_event: watch::Sender<LastEvents>,
+}
+
+/// The ids of the fleet's last transition, and of its last change of image.
+#[derive(Clone, Copy, PartialEq)]
+pub struct LastEvents {
+    pub transition: i64,
+    pub image_change: i64,
+}
+
+impl LastEvents {
+    pub fn of(head: &Head) -> Self {
+        Self {
+            transition: head.last_event,
+            image_change: head.last_image_change,
+        }
+    }
 }
 
 /// The log does not lead on from where the mirror stands, so only a full load helps.
@@ -82,7 +99,7 @@ impl Mirror {
         let fleet = load::load(&store, default_grace).await?;
         Ok(Self {
             store,
-            last_event: watch::Sender::new(fleet.moment.head.last_event),
+            last_event: watch::Sender::new(LastEvents::of(&fleet.moment.head)),
             fleet: Mutex::new(Arc::new(fleet)),
             subscriptions: Subscriptions::default(),
             syncs_begun: AtomicU64::new(0),
@@ -95,8 +112,7 @@ impl Mirror {
         lock(&self.fleet).clone()
     }
 
-    /// Follows the id of the fleet's last event.
-    pub fn events(&self) -> watch::Receiver<i64> {
+    pub fn events(&self) -> watch::Receiver<LastEvents> {
         self.last_event.subscribe()
     }
 
@@ -160,7 +176,7 @@ impl Mirror {
         );
         let mut fleet = load::load(&self.store, grace).await?;
         fleet.reloads = reloads + 1;
-        let last_event = fleet.moment.head.last_event;
+        let last_event = LastEvents::of(&fleet.moment.head);
         let _old = std::mem::replace(&mut *lock(&self.fleet), Arc::new(fleet));
         self.last_event.send_replace(last_event);
         self.subscriptions.notify_all();
@@ -235,7 +251,7 @@ impl Mirror {
                 fleet.moment.now = fleet.moment.now.max(moment.now);
                 return;
             }
-            let last_event = moment.head.last_event;
+            let last_event = LastEvents::of(&moment.head);
             fleet.moment = moment;
             self.last_event
                 .send_if_modified(|known| std::mem::replace(known, last_event) != last_event);

@@ -28,6 +28,15 @@ fn tables(schema: i64) -> impl Iterator<Item = &'static (&'static str, &'static 
             ("notices", "id, raised_at, body"),
             ("receivers", "receiver"),
             (
+                "image_changes",
+                "id, happened_at, after_event, addon, cluster, body",
+            ),
+            ("days", "began_at, body"),
+            (
+                "audit",
+                "id, happened_at, refused, replaced, replaced_since, body",
+            ),
+            (
                 "incidents",
                 "id, ended_at, addons, clusters, summary, members",
             ),

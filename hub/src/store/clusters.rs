@@ -59,6 +59,7 @@ impl Tx {
         let Decided {
             entry,
             history,
+            image_changes,
             unheard,
             voided_keys,
         } = batch.finish();
@@ -72,6 +73,7 @@ impl Tx {
         }
         self.void_keys(voided_keys).await?;
         self.add_unheard(unheard).await?;
+        self.add_image_changes(image_changes).await?;
         self.add_history(&history).await?;
         (self.entry.deltas, self.entry.removed) = (entry.deltas, entry.removed);
         Ok(history.len())

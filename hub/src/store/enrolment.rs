@@ -6,6 +6,7 @@ use vitals_common::{Millis, api::Source};
 
 use super::{
     ChangeError, Conn, Durability, Store, StoreError, Tx,
+    edit::Changed,
     join_tokens::JoinTokenRecord,
     sql::{Row, args},
 };
@@ -41,8 +42,26 @@ impl Store {
         }
         let mut tx = self.write(Durability::Synced).await?;
         registry = Registry::load(&mut tx, requests).await?;
+        let definition =
+            |(name, record): (&String, &ClusterRecord)| (name.clone(), record.definition());
+        let mut before: HashMap<_, _> = registry.clusters.iter().map(definition).collect();
         let decide = |request| registry.decide(request, tx.seq, tx.now);
         let answers: Vec<_> = requests.iter().map(decide).collect();
+        for (CertificateRequest { identity, .. }, answer) in requests.iter().zip(&answers) {
+            let enrolled = answer
+                .as_ref()
+                .ok()
+                .filter(|_| !identity.token_hash.is_empty());
+            if let Some(record) = enrolled.and_then(|name| registry.clusters.get(name)) {
+                let changed = Changed::new(
+                    before.remove(&record.name),
+                    Some(record.definition()),
+                    false,
+                );
+                let actor = format!("join token {:.12}", identity.token_hash);
+                tx.audit_change(&actor, Some("enrol"), &changed);
+            }
+        }
 
         let granted: BTreeSet<_> = answers.iter().flatten().collect();
         let records = granted.into_iter();

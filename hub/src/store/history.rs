@@ -1,5 +1,7 @@
 //! Writing, reading and pruning transitions.
 
+use std::ops::Range;
+
 use vitals_common::{
     Millis,
     api::Transition,
@@ -13,7 +15,7 @@ use super::{
 use crate::cluster::HistoryRow;
 
 /// The most rows that one answer is worked out from. Past it, the window begins later.
-const WINDOW_ROWS: i64 = 200_000;
+pub const WINDOW_ROWS: i64 = 200_000;
 /// How far back the rows of one incident are followed. Past it, the oldest still tells its start.
 const LONGEST_INCIDENT_ROWS: usize = 2_000;
 const PRUNE_STEP: i64 = 2_000;
@@ -25,12 +27,23 @@ pub struct Window {
     earlier: Vec<Transition>,
 }
 
-/// A transition, as the JSON that was stored.
+/// A transition or a change of image, as the JSON that was stored.
 pub struct StoredEvent {
     pub id: i64,
     pub addon: String,
     pub cluster: String,
     pub json: String,
+}
+
+impl StoredEvent {
+    pub(super) fn read(row: &Row) -> Result<Self, StoreError> {
+        Ok(Self {
+            id: row.int(0)?,
+            addon: row.text(1)?.to_owned(),
+            cluster: row.text(2)?.to_owned(),
+            json: row.text(3)?.to_owned(),
+        })
+    }
 }
 
 impl Window {
@@ -56,16 +69,19 @@ impl Conn {
     ) -> Result<Vec<StoredEvent>, StoreError> {
         let select =
             "SELECT id, addon, cluster, body FROM history WHERE id > $1 ORDER BY id LIMIT $2";
-        let event = |row: &Row| {
-            Ok(StoredEvent {
-                id: row.int(0)?,
-                addon: row.text(1)?.to_owned(),
-                cluster: row.text(2)?.to_owned(),
-                json: row.text(3)?.to_owned(),
-            })
-        };
         let rows = self.rows(select, args![id, limit]).await?;
-        rows.iter().map(event).collect()
+        rows.iter().map(StoredEvent::read).collect()
+    }
+
+    /// The time of the oldest row that is kept.
+    pub async fn first_event_at(&mut self) -> Result<Option<Millis>, StoreError> {
+        let row = self
+            .row(
+                "SELECT happened_at FROM history ORDER BY id LIMIT 1",
+                args![],
+            )
+            .await?;
+        row.map(|row| row.int(0)).transpose()
     }
 
     /// Of an addon, a cluster, or both.
@@ -73,39 +89,35 @@ impl Conn {
         &mut self,
         addon: Option<&str>,
         cluster: Option<&str>,
-        mut from: Millis,
+        Range {
+            start: mut from,
+            end: to,
+        }: Range<Millis>,
     ) -> Result<Window, StoreError> {
-        let by_cluster = self.unheard(cluster, &mut from).await?;
+        let unobserved = self.unobserved(cluster, &mut from).await?;
         let is = |name: Option<&str>| name.map_or("<>", |_| "=");
         let scope = format!("addon {} $1 AND cluster {} $2", is(addon), is(cluster));
         let values = |from: Millis| args![addon.unwrap_or(""), cluster.unwrap_or(""), from];
+        let within = |from: Millis| [values(from), args![to]].concat();
         let too_old = format!(
-            "SELECT happened_at FROM history WHERE {scope} AND happened_at >= $3 \
+            "SELECT happened_at FROM history WHERE {scope} AND happened_at >= $3 AND happened_at <= $4 \
              ORDER BY happened_at DESC LIMIT 1 OFFSET {WINDOW_ROWS}"
         );
-        if let Some(row) = self.row(&too_old, values(from)).await? {
+        if let Some(row) = self.row(&too_old, within(from)).await? {
             from = row.int(0)? + 1;
         }
         // The inner query reads the index alone, which for one cluster is far less than the table.
         let select = format!(
             "SELECT body FROM history WHERE id IN \
-             (SELECT id FROM history WHERE {scope} AND happened_at >= $3)"
+             (SELECT id FROM history WHERE {scope} AND happened_at >= $3 AND happened_at <= $4)"
         );
-        let rows = self.rows(&select, values(from)).await?;
+        let rows = self.rows(&select, within(from)).await?;
         let select = format!(
             "SELECT body, supersedes FROM history WHERE id IN \
              (SELECT MAX(id) FROM history WHERE {scope} AND happened_at < $3 GROUP BY addon, cluster)"
         );
         let last_before = self.rows(&select, values(from)).await?;
         let earlier = self.earlier(last_before).await?;
-
-        let select = "SELECT began_at, ended_at FROM gaps WHERE ended_at > $1 ORDER BY began_at";
-        let gap = |row: &Row| Ok((row.int(0)?, row.int(1)?));
-        let gaps = self.rows(select, args![from]).await?;
-        let unobserved = Unobserved {
-            everywhere: gaps.iter().map(gap).collect::<Result<_, StoreError>>()?,
-            by_cluster,
-        };
         Ok(Window {
             from,
             unobserved,
@@ -172,8 +184,9 @@ impl Tx {
         );
         let due = "SELECT COALESCE(MAX(id), $1), COALESCE(MAX(happened_at), 0) FROM history \
              WHERE id > $1 AND id <= $2 AND (happened_at < $3 OR id <= $4)";
-        // An incident whose last row went unread would never end.
-        let last = (after + PRUNE_STEP).min(self.head.gathered_event);
+        // Incidents and the daily sums must have read a row before it goes.
+        let read = self.head.gathered_event.min(self.head.summed_event);
+        let last = (after + PRUNE_STEP).min(read);
         let row = self.row(due, args![after, last, horizon, surplus]).await?;
         let row = row.ok_or(sqlx::Error::RowNotFound)?;
         let (through, latest) = (row.int(0)?, row.int(1)?);
@@ -186,9 +199,11 @@ impl Tx {
         ] {
             self.run(delete, args![after, through]).await?;
         }
-        self.run("DELETE FROM gaps WHERE ended_at < $1", args![horizon])
+        let summed = horizon.min(self.head.summed_to);
+        self.run("DELETE FROM gaps WHERE ended_at < $1", args![summed])
             .await?;
-        self.prune_unheard(horizon, keep).await?;
+        self.prune_unheard(summed, keep).await?;
+        self.prune_image_changes(horizon, keep).await?;
         self.prune_notices(horizon).await?;
         self.prune_incidents(horizon.max(self.head.cut_at)).await?;
         self.head.pruned_event = through;

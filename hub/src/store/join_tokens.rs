@@ -48,7 +48,11 @@ impl JoinTokenRecord {
 }
 
 impl Store {
-    pub async fn revoke_join_token(&self, id: &str) -> Result<JoinTokenRecord, ChangeError> {
+    pub async fn revoke_join_token(
+        &self,
+        id: &str,
+        actor: &str,
+    ) -> Result<JoinTokenRecord, ChangeError> {
         let mut tx = self.write(Durability::Synced).await?;
         let delete = format!(
             "DELETE FROM join_tokens WHERE substr(hash, 1, {ID_CHARS}) = $1 RETURNING body"
@@ -56,8 +60,14 @@ impl Store {
         let row = tx.row(&delete, args![id]).await?;
         let row =
             row.ok_or_else(|| ChangeError::NotFound(format!("there is no join token {id}")))?;
+        let record: JoinTokenRecord = row.json(0)?;
+        tx.audit(
+            actor,
+            "revoke",
+            &format!("join token {id} for {}", record.cluster),
+        );
         tx.commit().await?;
-        Ok(row.json(0)?)
+        Ok(record)
     }
 }
 

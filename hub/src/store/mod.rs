@@ -1,12 +1,16 @@
 //! Everything that a hub keeps, in SQLite or PostgreSQL.
 
 pub mod alerts;
+pub mod audit;
 pub mod authorities;
 pub mod backup;
 mod clusters;
+pub mod days;
 pub mod definitions;
+pub mod edit;
 pub mod enrolment;
 pub mod history;
+mod images;
 pub mod incidents;
 pub mod join_tokens;
 pub mod leases;
@@ -76,6 +80,9 @@ pub enum ChangeError {
     NotFound(String),
     #[error("{0}")]
     Refused(String),
+    /// The caller's role or scope does not allow it.
+    #[error("{0}")]
+    Forbidden(String),
     /// Asking again may help.
     #[error("{0}")]
     NotYet(String),

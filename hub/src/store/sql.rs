@@ -100,7 +100,7 @@ impl Conn {
     }
 
     /// For a transaction that has much to work out between its statements.
-    pub(super) async fn allow_idling(&mut self) -> Result<(), StoreError> {
+    pub async fn allow_idling(&mut self) -> Result<(), StoreError> {
         match self.engine {
             Engine::Sqlite => Ok(()),
             Engine::Postgres => {

@@ -5,6 +5,7 @@ use vitals_common::Millis;
 
 use super::{
     Conn, Engine, StoreError,
+    audit::Audited,
     log::LogRow,
     sql::{args, json},
 };
@@ -35,6 +36,12 @@ pub struct Head {
     pub last_notice: i64,
     pub last_event: i64,
     pub last_unheard: i64,
+    pub last_image_change: i64,
+    pub last_audit: i64,
+    /// The daily sums cover this time, which holds the events up to that one. All are 0 at first.
+    pub summed_from: Millis,
+    pub summed_to: Millis,
+    pub summed_event: i64,
     pub incidents_seq: i64,
     /// Events up to this one have been gathered into incidents.
     pub gathered_event: i64,
@@ -61,6 +68,8 @@ pub struct Tx {
     head_before: Head,
     /// Goes into the log at the commit.
     pub(super) entry: LogEntry,
+    /// Go into the audit log at the commit.
+    pub(super) audited: Vec<Audited>,
 }
 
 /// A transaction that has been committed.
@@ -94,6 +103,7 @@ impl Tx {
             head_before: head.clone(),
             head,
             entry: LogEntry::default(),
+            audited: Vec::new(),
         })
     }
 
@@ -102,6 +112,7 @@ impl Tx {
         if logs {
             self.append_log().await?;
         }
+        let audited = self.append_audit().await?;
         if self.head != self.head_before {
             self.conn
                 .run("UPDATE commit_head SET body = $1", args![json(&self.head)?])
@@ -109,6 +120,7 @@ impl Tx {
         }
         self.conn.script("COMMIT").await?;
         self.conn.in_transaction = false;
+        audited.iter().for_each(Audited::log);
         let (entry, stamp) = (self.entry, self.head.log_stamp);
         Ok(Commit {
             head: self.head,

@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 
-use vitals_common::Millis;
+use vitals_common::{Millis, history::Unobserved};
 
-use super::{Conn, StoreError, Tx, sql::args};
+use super::{
+    Conn, StoreError, Tx,
+    sql::{Row, args},
+};
 use crate::cluster::Unheard;
 
 /// The most rows that one answer is worked out from.
@@ -13,12 +16,13 @@ const ROWS_READ: usize = 500_000;
 type ByCluster = HashMap<String, Vec<(Millis, Millis)>>;
 
 impl Conn {
-    /// Those that end after `from`. Where there are too many, `from` is moved on.
-    pub(super) async fn unheard(
+    /// The times that ended after `from`, and those in which no hub ran. Where there are too many,
+    /// `from` is moved on.
+    pub async fn unobserved(
         &mut self,
         cluster: Option<&str>,
         from: &mut Millis,
-    ) -> Result<ByCluster, StoreError> {
+    ) -> Result<Unobserved, StoreError> {
         let select = format!(
             "SELECT cluster, began_at, ended_at FROM unheard WHERE ended_at > $1 \
              AND ($2 = '' OR cluster = $2) ORDER BY ended_at DESC LIMIT {ROWS_READ}"
@@ -32,7 +36,13 @@ impl Conn {
         if let Some(oldest) = rows.get(ROWS_READ - 1) {
             *from = oldest.int(2)?;
         }
-        Ok(found)
+        let select = "SELECT began_at, ended_at FROM gaps WHERE ended_at > $1 ORDER BY began_at";
+        let gap = |row: &Row| Ok((row.int(0)?, row.int(1)?));
+        let gaps = self.rows(select, args![*from]).await?;
+        Ok(Unobserved {
+            everywhere: gaps.iter().map(gap).collect::<Result<_, StoreError>>()?,
+            by_cluster: found,
+        })
     }
 }
 

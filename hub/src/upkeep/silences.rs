@@ -3,9 +3,13 @@
 use std::time::Duration;
 
 use tokio::time::sleep;
-use vitals_common::{Millis, api::Source, definition::Kind};
+use vitals_common::{
+    Millis,
+    api::{Caller, Role, Source},
+    definition::Kind,
+};
 
-use crate::definitions::Definitions;
+use crate::definitions::{Definitions, Which};
 
 const LOOK_EVERY: Duration = Duration::from_secs(60);
 const KEPT_FOR: Millis = 24 * 3_600_000;
@@ -13,6 +17,7 @@ const KEPT_FOR: Millis = 24 * 3_600_000;
 const ACTOR: &str = "the hub";
 
 pub async fn forget_silences(definitions: &Definitions) {
+    let actor = Caller::unscoped(ACTOR, Role::Admin);
     loop {
         let old: Vec<_> = {
             let fleet = definitions.mirror.read();
@@ -26,7 +31,12 @@ pub async fn forget_silences(definitions: &Definitions) {
         };
         for name in old {
             // Another hub may have been first.
-            let _ = (definitions.delete(Kind::Silence, &name, (ACTOR, Source::Api))).await;
+            let _ = (definitions.delete(
+                &Which::one(Kind::Silence, &name),
+                (&actor, Source::Api),
+                false,
+            ))
+            .await;
         }
         sleep(LOOK_EVERY).await;
     }

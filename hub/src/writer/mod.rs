@@ -24,7 +24,7 @@ use vitals_common::{
 pub use self::queue::Queue;
 use self::queue::{Gathered, Job, QUEUE_LENGTH};
 use crate::{
-    cluster::{Batch, Change, LogEntry, Op, Outcome},
+    cluster::{Batch, Change, LogEntry, Outcome},
     counters::Counters,
     mirror::Mirror,
     store::{Durability, Store, StoreError},
@@ -241,16 +241,11 @@ impl Writer {
         renew: Option<Instant>,
     ) -> Result<Vec<Outcome>, StoreError> {
         let began = Instant::now();
-        let removes = (jobs.iter()).any(|job| matches!(job.change.op, Op::Remove { .. }));
-        let durability = match removes {
-            true => Durability::Synced,
-            false => Durability::Soft,
-        };
         if self.now() - self.mirror.read().moment.now > LONGEST_CATCH_UP {
             self.mirror.sync().await?;
         }
         let (mut tx, mut moment) = loop {
-            let mut tx = self.store.write(durability).await?;
+            let mut tx = self.store.write(Durability::Soft).await?;
             match self.mirror.sync_for(&mut tx).await? {
                 Ok(moment) => break (tx, moment),
                 // A full load takes too long to keep the lock for.
@@ -274,13 +269,8 @@ impl Writer {
 
         let mut batch = Batch::new(tx.seq, tx.now, tx.head.resumed_at, tx.head.last_event);
         let fleet = self.mirror.read();
-        let step = |Job { change, .. }: &Job| {
-            let stored = fleet.cluster(&change.cluster).map(|cluster| {
-                let lease = moment.lease(cluster.record.lease);
-                (cluster.record, cluster.verdicts(), lease)
-            });
-            batch.step(stored, change)
-        };
+        let step =
+            |Job { change, .. }: &Job| batch.step(fleet.stored(&change.cluster, &moment), change);
         let outcomes = jobs.iter().map(step).collect();
         // While this is held, the mirror would have to copy what it changes.
         drop(fleet);
