@@ -288,6 +288,12 @@ impl Hub {
         self.cli_with_input(arguments, "").await
     }
 
+    /// Runs a command whose words are parted by spaces, and which must succeed.
+    pub async fn printed(&self, command: &str) -> Result<String> {
+        let output = self.cli(&Vec::from_iter(command.split(' '))).await?;
+        Ok(output.success()?.trim_end().to_owned())
+    }
+
     pub async fn cli_with_input(
         &self,
         arguments: &[&str],

@@ -25,6 +25,7 @@
 //! | have a database | [`Postgres`] |
 //! | resolve names, or fail to | [`CoreDns`] |
 //! | take alerts, or see the page | [`Alertmanager`], [`Webhook`], [`browser`] |
+//! | sign on | [`OidcProvider`] |
 //! | break or measure a connection | [`Proxy`] |
 //! | wait | [`eventually`] |
 //!
@@ -40,6 +41,7 @@ pub mod faults;
 mod helm;
 mod hub;
 mod kubelet;
+mod oidc;
 mod port;
 mod postgres;
 mod process;
@@ -62,6 +64,7 @@ pub use events::Events;
 pub use helm::Contained;
 pub use hub::{Hub, HubBuilder};
 pub use kubelet::Behaviour;
+pub use oidc::OidcProvider;
 pub use port::Port;
 pub use postgres::Postgres;
 pub use process::{Output, Process, run, run_with_input};

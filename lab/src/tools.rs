@@ -29,6 +29,7 @@ fn package_of(name: &str) -> Option<Package> {
         "postgres" | "initdb" | "psql" => Package::Conda("postgresql"),
         "prometheus" => Package::Conda("prometheus"),
         "coredns" => Package::Conda("coredns"),
+        "node" | "npm" => Package::Conda("nodejs"),
         "buf" => Package::Conda("buf"),
         "grpcurl" => Package::Conda("grpcurl"),
         "chromium" | "chromedriver" => Package::Debian("chromium chromium-driver"),
@@ -62,6 +63,33 @@ pub fn tool(name: &str) -> Result<PathBuf> {
         }
     }
     find(name, &cache).with_context(|| format!("{name} is not in the package that should have it"))
+}
+
+/// Where `package`, such as `name@1.2.3`, is installed with all that it needs.
+pub(crate) fn node_modules(package: &str) -> Result<PathBuf> {
+    let (npm, directory) = (tool("npm")?, cache_directory()?.join(package));
+    fs::create_dir_all(&directory)?;
+    let lock = File::create(directory.join("install.lock"))?;
+    lock.lock()?;
+    if !directory.join("package-lock.json").exists() {
+        eprintln!("Installing {package} into {}", directory.display());
+        // npm finds Node.js by PATH, and it may be in the lab's cache.
+        let others = env::var_os("PATH").unwrap_or_default();
+        let own = npm.parent().map(Path::to_owned);
+        let path = env::join_paths(own.into_iter().chain(env::split_paths(&others)))?;
+        let mut install = Command::new(npm);
+        install.env("PATH", path).current_dir(&directory);
+        succeed(install.args([
+            "install",
+            "--no-audit",
+            "--no-fund",
+            "--ignore-scripts",
+            "--prefix",
+            ".",
+            package,
+        ]))?;
+    }
+    Ok(directory.join("node_modules"))
 }
 
 pub(crate) fn cache_directory() -> Result<PathBuf> {

@@ -260,6 +260,27 @@ async fn kubernetes_tokens_get_the_role_that_rbac_gives_them() -> Result<()> {
     assert_eq!(apply.send().await?.status(), 403);
     assert_eq!(whoami("no.such.token").await?.status(), 401);
 
+    let flags = [
+        "--kubernetes-auth",
+        "--kubernetes-audience=vitals",
+        "--kubeconfig",
+        &kubeconfig,
+    ];
+    let choosy = vitals().hub().args(&flags).start().await?;
+    for (audience, status) in [(Some("vitals"), 200), (Some("other"), 401), (None, 401)] {
+        let audience = audience.map(|name| format!("--audience={name}"));
+        let create = ["create", "token", "view"]
+            .into_iter()
+            .chain(audience.as_deref());
+        let token = spoke.kubectl(&Vec::from_iter(create)).await?;
+        let request = choosy.http.get(choosy.url("/api/v1/whoami"));
+        assert_eq!(
+            request.bearer_auth(token.trim()).send().await?.status(),
+            status,
+            "{audience:?}"
+        );
+    }
+
     spoke.service_account("view", granting("get")).await?;
     let status = || async { Ok(whoami(&token).await?.status()) };
     eventually("the role to be taken away", status, |status| *status == 403).await?;

@@ -8,6 +8,7 @@ mod dry_runs;
 mod faults;
 mod gitops;
 mod history;
+mod housekeeping;
 mod hub;
 mod install;
 mod jsonpath;
@@ -16,9 +17,11 @@ mod monitoring;
 mod offline;
 mod page;
 mod ready_checks;
+mod sign_on;
 mod terminal;
 mod up;
 mod upgrade;
+mod versions;
 mod wait;
 
 use vitals_lab::Vitals;
@@ -26,4 +29,11 @@ use vitals_lab::Vitals;
 /// The binaries under test.
 fn vitals() -> Vitals {
     Vitals::new(env!("CARGO_BIN_EXE_vitals")).with_agent(env!("CARGO_BIN_EXE_vitals-agent"))
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
 }

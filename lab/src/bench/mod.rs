@@ -5,6 +5,7 @@ mod fleet;
 mod flood;
 mod gate;
 mod measure;
+mod month;
 mod outage;
 mod reads;
 mod restart;
@@ -28,9 +29,13 @@ use crate::{Postgres, Vitals};
 #[derive(clap::Args)]
 pub struct Plan {
     /// What to measure
-    #[arg(long, value_delimiter = ',', default_value = "spoke,sqlite,postgres")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "spoke,sqlite,postgres,report"
+    )]
     parts: Vec<Part>,
-    /// The sizes of fleet to run on SQLite. PostgreSQL and the soak take the last
+    /// The sizes of fleet to run on SQLite. PostgreSQL, the report and the soak take the last
     #[arg(long, value_delimiter = ',', default_value = "100,1000,10000")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=100_000))]
     clusters: Vec<usize>,
@@ -66,6 +71,8 @@ enum Part {
     Sqlite,
     /// A simulated fleet on two hubs
     Postgres,
+    /// A month's report from the daily sums
+    Report,
     /// A hub's memory under changes that go on and on
     Soak,
 }
@@ -128,6 +135,14 @@ pub async fn run(vitals: &Vitals, plan: &Plan) -> Result<()> {
                         fleet::measure(build, plan, largest, Some(&postgres), column).await;
                     failures += column.put_failure(outcome);
                 }
+            }
+            Part::Report => {
+                month::measure(
+                    vitals,
+                    largest,
+                    table.column(&format!("{largest} clusters")),
+                )
+                .await?;
             }
             Part::Soak => {
                 let column = table.column(&format!("Soak of {largest}"));

@@ -25,11 +25,18 @@ const TIME_FIRST_VIEW: &str = "new MutationObserver((_, observer) => {
 pub async fn routes(bed: &Testbed<'_>, out: &mut Column) -> Result<()> {
     set_some(bed, State::Crashing).await;
     let explain = format!("/api/v1/addons/{}/explain", addon_name(0));
+    // The baseline lacks some.
+    let routes: serde_json::Value = bed.rig.hub().get("/openapi.json").await?;
     for (row, path) in [
         ("Fleet summary", "/api/v1/addons"),
         ("Explain", &explain),
         ("Metrics", "/metrics"),
+        ("Versions", "/api/v1/versions"),
+        ("A report of the time so far", "/api/v1/report"),
     ] {
+        if routes["paths"].get(path).is_none() && *path != explain {
+            continue;
+        }
         let mut times = Vec::new();
         for _ in 0..READS {
             let began = Instant::now();

@@ -6,9 +6,12 @@ mod limits;
 mod log;
 mod on_call;
 mod operators;
+mod ready;
+mod report;
 mod sessions;
 mod several;
 mod store;
+mod teams;
 
 use anyhow::Result;
 use vitals_common::{

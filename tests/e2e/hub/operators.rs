@@ -14,11 +14,14 @@ use crate::vitals;
 on_both_engines!(every_route_checks_the_token_and_the_role);
 
 /// What a viewer may do beside reading. They change no definition, token or identity.
-const VIEWERS_POST: [&str; 2] = [
+const VIEWERS_POST: [&str; 4] = [
+    "/api/v1/logout",
+    "/api/v1/addons/{addon}/ready",
     "/api/v1/addons/{addon}/refresh",
     "/api/v1/addons/{addon}/gate",
 ];
-const ADMINS_GET: [&str; 4] = [
+const ADMINS_GET: [&str; 5] = [
+    "/api/v1/audit",
     "/api/v1/backup",
     "/api/v1/ca",
     "/api/v1/join-tokens",
@@ -79,7 +82,8 @@ async fn every_route_checks_the_token_and_the_role(engine: Engine) -> Result<()>
                 anyhow::Ok(Some(status).filter(|status| [401, 403].contains(&status.as_u16())))
             };
             let open = ["/healthz", "/readyz", "/"].contains(&path.as_str())
-                || path.starts_with("/static/");
+                || path.starts_with("/static/")
+                || path.starts_with("/api/v1/login");
             let reads = method == Method::GET && !ADMINS_GET.contains(&path.as_str());
             let for_viewers = reads || VIEWERS_POST.contains(&path.as_str());
             let stranger = (!open).then_some(StatusCode::UNAUTHORIZED);
@@ -87,7 +91,7 @@ async fn every_route_checks_the_token_and_the_role(engine: Engine) -> Result<()>
             assert_eq!(ask(Some(&revoked)).await?, stranger, "{method} {path}");
             assert_eq!(
                 ask(Some(&viewer)).await?,
-                (!for_viewers).then_some(StatusCode::FORBIDDEN),
+                (!for_viewers && !open).then_some(StatusCode::FORBIDDEN),
                 "{method} {path}"
             );
         }

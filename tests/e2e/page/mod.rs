@@ -6,6 +6,7 @@ mod history;
 mod lost_hub;
 mod problems;
 mod real_agents;
+mod upgrades;
 
 use std::ops::Range;
 

@@ -160,7 +160,7 @@ async fn on_a_phone_an_admin_of_kubernetes_silences_a_fault_and_a_viewer_cannot(
     browser
         .sees(".silence", &format!(":administer: {MARKUP}"))
         .await?;
-    browser.sees_only(".for-admins", &[]).await?;
+    browser.sees_only(".for-writers", &[]).await?;
     fits_the_width(&browser).await?;
 
     browser.click("#sign-out").await?;

@@ -14,6 +14,8 @@ use vitals_lab::{
     simulated::{Simulated, State},
 };
 
+use crate::assert_has;
+
 /// A hub that alerts after a second, and the webhook that it tells.
 async fn alerting(hub: HubBuilder) -> Result<(Hub, Webhook)> {
     let webhook = Webhook::start(StatusCode::OK).await?;
@@ -61,11 +63,4 @@ async fn printed(hub: &Hub, command: &str) -> Result<String> {
     hub.cli(&Vec::from_iter(command.split(' ')))
         .await?
         .success()
-}
-
-#[track_caller]
-fn assert_has(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "no {part:?} in:\n{text}");
-    }
 }

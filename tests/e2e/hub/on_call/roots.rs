@@ -149,7 +149,7 @@ async fn a_cycle_is_refused_within_a_file_and_across_two() -> Result<()> {
     hub.apply(&a).await?;
     assert_has(
         &hub.cli_with_input(&apply, &b).await?.stderr,
-        &["b -> a -> b"],
+        &["a -> b -> a"],
     );
     assert!(hub.text("/api/v1/addons/b").await.is_err());
     Ok(())
