@@ -4,7 +4,9 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/src/target \
-    cargo build --release --locked --bin vitals --bin vitals-agent && cp target/release/vitals target/release/vitals-agent /
+    cargo build --release --locked --bin vitals && \
+    cargo build --profile agent --locked --bin vitals-agent && \
+    cp target/release/vitals target/agent/vitals-agent /
 
 FROM gcr.io/distroless/cc-debian12:nonroot
 COPY --from=build /vitals /vitals-agent /usr/local/bin/

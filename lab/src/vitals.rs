@@ -38,37 +38,12 @@ impl Vitals {
 
     /// Builds both binaries in this checkout, with Cargo's profile `dev` or `release`.
     pub fn build(profile: &str) -> Result<Self> {
-        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-        // `cargo run` sets these, and build scripts that read them would run again.
-        for (name, _) in env::vars_os() {
-            let text = name.to_string_lossy();
-            if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-                cargo.env_remove(name);
-            }
-        }
-        let output = cargo
-            .args([
-                "build",
-                "--bin",
-                "vitals",
-                "--bin",
-                "vitals-agent",
-                "--profile",
-                profile,
-            ])
-            .arg("--message-format=json-render-diagnostics")
-            .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
-            .stderr(Stdio::inherit())
-            .output()?;
-        ensure!(output.status.success(), "vitals does not build");
-        let built = |name: &str| {
-            serde_json::Deserializer::from_slice(&output.stdout)
-                .into_iter::<serde_json::Value>()
-                .filter_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from))
-                .find(|path| path.ends_with(name))
-                .with_context(|| format!("cargo named no executable {name}"))
+        let of_agent = if profile == "release" {
+            "agent"
+        } else {
+            profile
         };
-        Ok(Self::new(built("vitals")?).with_agent(built("vitals-agent")?))
+        Ok(Self::new(build("vitals", profile)?).with_agent(build("vitals-agent", of_agent)?))
     }
 
     pub fn binary(&self) -> &Path {
@@ -161,4 +136,27 @@ fn isolated(binary: &Path, arguments: &[&str]) -> Command {
     }
     command.args(arguments);
     command
+}
+
+fn build(name: &str, profile: &str) -> Result<PathBuf> {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    // `cargo run` sets these, and build scripts that read them would run again.
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(name);
+        }
+    }
+    let output = cargo
+        .args(["build", "--bin", name, "--profile", profile])
+        .arg("--message-format=json-render-diagnostics")
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+        .stderr(Stdio::inherit())
+        .output()?;
+    ensure!(output.status.success(), "{name} does not build");
+    serde_json::Deserializer::from_slice(&output.stdout)
+        .into_iter::<serde_json::Value>()
+        .filter_map(|message| message.ok()?["executable"].as_str().map(PathBuf::from))
+        .find(|path| path.ends_with(name))
+        .with_context(|| format!("cargo named no executable {name}"))
 }
