@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use vitals_common::Millis;
 
-const SNAPSHOTS_AT_ONCE: usize = 128;
+/// Each waits for the writer's next batch, so fewer would leave the cores idle.
+const SNAPSHOTS_AT_ONCE: usize = 256;
 
 pub struct Admission {
     permits: Semaphore,
