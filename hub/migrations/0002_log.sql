@@ -99,4 +99,5 @@ CREATE TABLE audit (
     body TEXT NOT NULL
 );
 CREATE INDEX audit_by_time ON audit (happened_at);
+CREATE INDEX audit_by_replaced ON audit (replaced, happened_at);
 CREATE INDEX audit_by_outcome ON audit (refused, id);

@@ -49,7 +49,12 @@ impl Call {
     pub fn parse(pairs: &[(String, String)]) -> Result<Self, String> {
         let (mut call, mut seen) = (Self::default(), HashSet::new());
         for (name, value) in pairs {
-            let is_repeated = !seen.insert(name) && !["image", "expect"].contains(&name.as_str());
+            let name = if name == "labelSelector" {
+                "selector"
+            } else {
+                name
+            };
+            let is_repeated = !seen.insert(name) && !["image", "expect"].contains(&name);
             let taken = match is_repeated {
                 true => Err("it is given twice".into()),
                 false => call.take(name, value),
@@ -95,7 +100,8 @@ impl Call {
                 let found = all.find(|one| one.to_string().eq_ignore_ascii_case(value));
                 self.r#for = Some(found.ok_or("it is Available, Ready or Deployed")?);
             }
-            "selector" | "labelSelector" => self.selector = Some(value.to_owned()),
+            "selector" if value.trim().is_empty() => return Err("it is empty".into()),
+            "selector" => self.selector = Some(value.to_owned()),
             "image" => self.image.push(check_image(value)?),
             "expect" => {
                 let pair = value.split_once('=').filter(|(name, _)| !name.is_empty());

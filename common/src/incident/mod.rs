@@ -197,9 +197,10 @@ impl Tracker {
             return;
         };
         if let Some(part) = record.parts.get_mut(&transition.addon) {
-            let ended = part.failing.remove_entry(&transition.cluster);
-            part.ended.extend(ended.map(|(cluster, _)| cluster));
             part.ended_at = transition.at.as_millisecond();
+            if let Some((cluster, start)) = part.failing.remove_entry(&transition.cluster) {
+                part.note_end(cluster, (start, part.ended_at));
+            }
         }
         record.resolution = Some(resolution);
         self.changed.insert(id);

@@ -34,7 +34,8 @@ pub(super) struct Part {
     pub cause: Cause,
     /// Since when it has been failing, by cluster.
     pub failing: HashMap<String, Millis>,
-    pub ended: HashSet<String>,
+    /// When it first began and when it last ended, by cluster.
+    pub ended: HashMap<String, (Millis, Millis)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,7 +65,7 @@ impl Cause {
 impl Part {
     fn clusters(&self) -> impl Iterator<Item = &String> {
         let again = |cluster: &&String| !self.failing.contains_key(*cluster);
-        self.failing.keys().chain(self.ended.iter().filter(again))
+        self.failing.keys().chain(self.ended.keys().filter(again))
     }
 
     fn absorb(&mut self, other: Self) {
@@ -75,7 +76,14 @@ impl Part {
             self.cause = other.cause;
         }
         self.failing.extend(other.failing);
-        self.ended.extend(other.ended);
+        for (cluster, times) in other.ended {
+            self.note_end(cluster, times);
+        }
+    }
+
+    pub fn note_end(&mut self, cluster: String, (start, end): (Millis, Millis)) {
+        let known = self.ended.entry(cluster).or_insert((start, end));
+        *known = (known.0.min(start), known.1.max(end));
     }
 }
 
@@ -90,11 +98,23 @@ impl Record {
         distinct.into_iter().collect()
     }
 
-    /// Keeps the parts of some addons on some clusters, and nothing that was seen elsewhere.
+    /// Keeps the parts of some addons on some clusters, with their own times and no text from elsewhere.
     pub fn narrow(&mut self, has_addon: impl Fn(&str) -> bool, has_cluster: impl Fn(&str) -> bool) {
         self.parts.retain(|addon, part| {
             part.failing.retain(|cluster, _| has_cluster(cluster));
-            part.ended.retain(|cluster| has_cluster(cluster));
+            part.ended.retain(|cluster, _| has_cluster(cluster));
+            let starts = part
+                .ended
+                .values()
+                .map(|(start, _)| start)
+                .chain(part.failing.values());
+            part.start = starts.min().copied().unwrap_or_default();
+            part.ended_at = part
+                .ended
+                .values()
+                .map(|(_, end)| *end)
+                .max()
+                .unwrap_or_default();
             let cause = &mut part.cause;
             if !has_cluster(&cause.cluster) {
                 (cause.subject, cause.message, cause.images) = Default::default();

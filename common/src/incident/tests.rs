@@ -10,6 +10,14 @@ type Step = (i64, &'static str, &'static str, Option<Health>);
 
 /// With `restarts`, the tracker is made anew from what it stored, after each step.
 fn replay(graph: &str, steps: &[Step], silences: &[Holding], restarts: bool) -> Vec<FleetIncident> {
+    let (records, dependencies) = (records(graph, steps, silences, restarts), declared(graph));
+    records
+        .iter()
+        .filter_map(|record| record.describe(&dependencies))
+        .collect()
+}
+
+fn records(graph: &str, steps: &[Step], silences: &[Holding], restarts: bool) -> Vec<Record> {
     static LABELS: Labels = Labels::new();
     let around = Surroundings {
         dependencies: &declared(graph),
@@ -42,8 +50,7 @@ fn replay(graph: &str, steps: &[Step], silences: &[Holding], restarts: bool) -> 
             tracker = Tracker::new(stored.values().filter(|r| r.is_open()).cloned().collect());
         }
     }
-    let described = stored.values().map(|r| r.describe(around.dependencies));
-    described.flatten().collect()
+    stored.into_values().collect()
 }
 
 fn outline(graph: &str, steps: &[Step]) -> Vec<String> {
@@ -151,4 +158,22 @@ fn each_failure_is_in_one_incident_whether_or_not_the_hub_restarts() {
             assert_eq!(parts.map(|part| part.failing).sum::<usize>(), failing.len());
         }
     }
+}
+
+#[test]
+fn narrowed_to_one_cluster_it_has_that_clusters_times() {
+    let well = Some(Health::Healthy);
+    let steps = [
+        (10, "web", "a", DOWN),
+        (20, "web", "b", DOWN),
+        (30, "web", "b", well),
+    ];
+    let mut record = records("web", &steps, &[], true).remove(0);
+    record.narrow(|_| true, |cluster| cluster == "b");
+    let own = record.describe(&declared("web")).unwrap();
+    assert_eq!(
+        (own.start, own.end),
+        (timestamp(20_000), Some(timestamp(30_000)))
+    );
+    assert_eq!(own.clusters, ["b"]);
 }

@@ -79,12 +79,15 @@ impl Day {
     }
 }
 
+/// Addons with their sums, in the order of their positions.
+type Profile = Vec<(u32, Sums)>;
+
 /// Adds sums up into a [`Day`].
 #[derive(Default)]
 pub struct DayBuilder {
     texts: HashMap<String, u32>,
-    /// By name and labels. Each list is in the order of its addons.
-    clusters: HashMap<(String, Vec<u32>), Vec<(u32, Sums)>>,
+    /// By name and labels.
+    clusters: HashMap<(String, Vec<u32>), Profile>,
 }
 
 impl DayBuilder {

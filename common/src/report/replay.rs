@@ -41,7 +41,8 @@ pub struct PastSilence<'a> {
 pub struct Replay<'a> {
     pub unobserved: &'a Unobserved,
     pub silences: &'a [PastSilence<'a>],
-    pub dependencies: &'a Dependencies,
+    /// Each with the time in which they were declared.
+    pub dependencies: &'a [(Range<Millis>, Dependencies)],
 }
 
 /// One cluster, in a time in which its labels stay the same.
@@ -127,12 +128,17 @@ impl Stretch<'_> {
         let silenced = self.heard_within(&mut times, outage);
 
         let steps_of = |name: &str| self.cluster.addons.iter().find(|(own, _)| *own == name);
-        let dependencies = self.replay.dependencies;
-        let roots = dependencies.all_named(addon, |name| steps_of(name).is_some());
-        for (_, steps) in roots.into_iter().filter_map(steps_of) {
-            let failing = timed(steps, outage)
-                .filter(|(step, _)| step.health.is_some_and(Health::is_failing));
-            times.extend(failing.map(|(_, during)| during));
+        for (declared, dependencies) in self.replay.dependencies {
+            let part = declared.start.max(outage.start)..declared.end.min(outage.end);
+            if part.is_empty() {
+                continue;
+            }
+            let roots = dependencies.all_named(addon, |name| steps_of(name).is_some());
+            for (_, steps) in roots.into_iter().filter_map(steps_of) {
+                let failing = timed(steps, &part)
+                    .filter(|(step, _)| step.health.is_some_and(Health::is_failing));
+                times.extend(failing.map(|(_, during)| during));
+            }
         }
         sums.silenced += silenced;
         sums.blocked += self.heard_within(&mut times, outage) - silenced;

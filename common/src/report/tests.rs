@@ -53,7 +53,7 @@ fn day(web: &str, dns: &str, range: Range<Millis>) -> Day {
             spec: &spec,
             held: vec![5000..6000, 5500..6000],
         }],
-        dependencies: &declared("web:dns dns"),
+        dependencies: &[(0..Millis::MAX, declared("web:dns dns"))],
     };
     let cluster = ClusterPast {
         name: "edge",

@@ -31,8 +31,9 @@ pub struct Roster {
     caller: Caller,
     whole: Arc<Fleet>,
     within: Arc<Fleet>,
-    /// The last labels of each deleted cluster.
+    /// The last labels of each deleted cluster and addon.
     retired: HashMap<String, Labels>,
+    retired_addons: HashMap<String, Labels>,
 }
 
 impl<S: Sync> FromRequestParts<S> for Access {
@@ -54,7 +55,7 @@ impl Access {
         self.hub.mirror.read().within(&self.caller.scope)
     }
 
-    /// It knows of no deleted cluster.
+    /// It knows of nothing that was deleted.
     pub fn roster(&self) -> Roster {
         let whole = self.hub.mirror.read();
         Roster {
@@ -62,10 +63,11 @@ impl Access {
             within: whole.clone().within(&self.caller.scope),
             whole,
             retired: HashMap::new(),
+            retired_addons: HashMap::new(),
         }
     }
 
-    /// It knows of the clusters deleted since `from`, if the scope or `selector` needs their labels.
+    /// It knows of what was deleted since `from`, if the scope or `selector` needs its labels.
     pub async fn roster_since(
         &self,
         conn: &mut Conn,
@@ -82,6 +84,11 @@ impl Access {
                 labels.insert(CLUSTER_LABEL.to_owned(), name.clone());
                 roster.retired.insert(name, labels);
             }
+        }
+        if !self.caller.scope.addons.is_empty() {
+            let replaced = conn.replaced_since(Kind::Addon, from).await?.into_iter();
+            let metadata = replaced.map(|replaced| replaced.definition.metadata);
+            roster.retired_addons = metadata.map(|addon| (addon.name, addon.labels)).collect();
         }
         Ok(roster)
     }
@@ -123,9 +130,20 @@ impl Roster {
         self.whole.clone()
     }
 
-    /// Nothing says whose a deleted addon was, so only a caller who sees all addons sees it.
+    /// Whether both are there now, within the scope or not.
+    pub fn are_present(&self, addon: &str, cluster: &str) -> bool {
+        self.whole.catalog.addon(addon).is_some() && self.whole.cluster(cluster).is_some()
+    }
+
     pub fn has_addon(&self, name: &str) -> bool {
-        self.caller.scope.addons.is_empty() || self.within.catalog.position(name).is_some()
+        self.caller.scope.has_addon(name, |name| {
+            let present = self
+                .whole
+                .catalog
+                .addon(name)
+                .map(|addon| &addon.metadata.labels);
+            present.or_else(|| self.retired_addons.get(name))
+        })
     }
 
     pub fn has_cluster(&self, name: &str) -> bool {

@@ -137,7 +137,7 @@ macro_rules! handlers {
         #[utoipa::path(delete, path = $path, responses((status = OK, body = Applied)))]
         pub async fn $delete(State(hub): Hub, access: Access, Path($name): Path<String>) -> Result<Json<Applied>> {
             let (which, by) = (Which::one($kind, &$name), (&access.caller, Source::Api));
-            let deleted = hub.definitions.delete(&which, by, false).await?.pop();
+            let deleted = hub.definitions.delete(&which, by, false).await?.into_iter().next();
             Ok(Json(deleted.ok_or_else(|| ApiError::absent($kind, &$name))?.applied()))
         }
     };

@@ -17,7 +17,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 use utoipa::IntoParams;
-use vitals_common::{api::Transition, selector::Selector};
+use vitals_common::{api::Transition, selector::Selector, staleness::millis};
 
 use super::{
     access::Access,
@@ -166,9 +166,25 @@ impl Reader {
                 self.sent.transition
             ));
         };
-        let roster = access.roster();
+        let mut roster = access.roster();
+        if !roster.is_whole()
+            && !events
+                .iter()
+                .all(|event| roster.are_present(&event.addon, &event.cluster))
+        {
+            let from = self
+                .hub
+                .writer
+                .now()
+                .saturating_sub(millis(self.hub.history_retention));
+            let mut conn = self.hub.store.read_slowly().await.ok()?;
+            roster = access
+                .roster_since(&mut conn, from, &self.selector)
+                .await
+                .ok()?;
+        }
         let is_kept = |event: &&Arc<Event>| {
-            // A cluster that is gone has no labels to rule it out, nor to bring it into a scope.
+            // No selector rules out a cluster that is gone.
             let is_gone = || {
                 roster.has_cluster(&event.cluster)
                     && roster.fleet().cluster(&event.cluster).is_none()

@@ -37,7 +37,9 @@ use super::{
 use crate::sync::lock;
 
 /// Fewer than the API's connections, so that others are still served.
-const CALLS_AT_ONCE: usize = 1_500;
+const CALLS_AT_ONCE: usize = 1_800;
+/// So that one caller cannot shut the others' gates.
+const CALLS_OF_ONE: usize = 1_200;
 /// Waits for one addon begin no closer together than this, and so neither do their refreshes.
 const BEGIN_EVERY: Duration = Duration::from_millis(500);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(25);
@@ -49,11 +51,18 @@ type Wait = BoxFuture<'static, Result<Readiness>>;
 pub struct Waits(Arc<Inner>);
 
 struct Inner {
-    calls: Semaphore,
+    /// How many wait, by caller.
+    calls: Mutex<HashMap<String, usize>>,
     /// One at a time, so that waiting calls take one core at most.
     looks: Semaphore,
     /// By addon.
     next: Mutex<HashMap<String, Cohort>>,
+}
+
+/// Counts one call, until it is dropped.
+struct Place {
+    waits: Waits,
+    caller: String,
 }
 
 /// Waits that begin together, by what they ask.
@@ -82,10 +91,7 @@ pub async fn ask_ready(
     let call = Call::parse(&pairs).map_err(ApiError::bad_request)?;
     gate::check(&call.query())?;
     query::addon(&access.fleet(), &addon)?;
-    let _place = waits.0.calls.try_acquire().map_err(|_| {
-        let limit = format!("a hub lets {CALLS_AT_ONCE} calls wait at once");
-        ApiError(StatusCode::TOO_MANY_REQUESTS, limit)
-    })?;
+    let _place = waits.place(&access.caller.name)?;
     let (is_always_ok, deadline) = (call.is_always_ok(), Instant::now() + call.timeout());
     let key = format!("{pairs:?} {:?}", access.caller.scope);
     let waiter = Waiter {
@@ -117,14 +123,39 @@ pub async fn ask_ready(
 impl Default for Waits {
     fn default() -> Self {
         Self(Arc::new(Inner {
-            calls: Semaphore::new(CALLS_AT_ONCE),
+            calls: Mutex::default(),
             looks: Semaphore::new(1),
             next: Mutex::default(),
         }))
     }
 }
 
+impl Drop for Place {
+    fn drop(&mut self) {
+        let mut calls = lock(&self.waits.0.calls);
+        match calls.get_mut(&self.caller) {
+            Some(count @ 2..) => *count -= 1,
+            _ => _ = calls.remove(&self.caller),
+        }
+    }
+}
+
 impl Waits {
+    fn place(&self, caller: &str) -> Result<Place> {
+        let mut calls = lock(&self.0.calls);
+        if calls.values().sum::<usize>() >= CALLS_AT_ONCE
+            || calls.get(caller) >= Some(&CALLS_OF_ONE)
+        {
+            let limit = format!(
+                "a hub lets {CALLS_AT_ONCE} calls wait at once, and {CALLS_OF_ONE} with one token"
+            );
+            return Err(ApiError(StatusCode::TOO_MANY_REQUESTS, limit));
+        }
+        *calls.entry(caller.to_owned()).or_default() += 1;
+        let (waits, caller) = (self.clone(), caller.to_owned());
+        Ok(Place { waits, caller })
+    }
+
     /// A call joins only a wait that has not begun, so it never passes on what was read before it came.
     fn join(&self, addon: String, key: String, wait: impl FnOnce(Instant) -> Wait) -> Shared<Wait> {
         let mut next = lock(&self.0.next);

@@ -27,7 +27,6 @@ pub(super) struct Provider {
     pub device: Option<Url>,
     pub keys: Vec<Jwk>,
     pub has_groups_scope: bool,
-    read_at: Instant,
 }
 
 #[derive(Default)]
@@ -44,10 +43,14 @@ impl Oidc {
         will_do: impl Fn(&Provider) -> bool,
     ) -> Result<Arc<Provider>, OidcError> {
         let known = || lock(&self.cache.known).clone();
-        if let Some(known) =
-            known().filter(|known| known.read_at.elapsed() < KEPT_FOR && will_do(known))
-        {
-            return Ok(known);
+        if let Some(known) = known().filter(|known| will_do(known)) {
+            // A provider that hangs holds up one request now and then, and not all of them.
+            let last_read = self.cache.last_read.try_lock();
+            let is_due = last_read
+                .is_ok_and(|last| last.as_ref().is_none_or(|(at, _)| at.elapsed() >= KEPT_FOR));
+            if !is_due {
+                return Ok(known);
+            }
         }
         let mut last_read = self.cache.last_read.lock().await;
         if last_read
@@ -101,7 +104,6 @@ impl Oidc {
                 .filter_map(|key| serde_json::from_value(key).ok())
                 .collect(),
             has_groups_scope: scopes.is_some_and(|scopes| scopes.contains(&"groups".into())),
-            read_at: Instant::now(),
         })
     }
 }

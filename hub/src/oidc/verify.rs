@@ -68,9 +68,13 @@ impl Oidc {
     }
 
     fn caller(&self, claims: &Value) -> Result<Caller, OidcError> {
-        // An address that is not verified may be anyone's.
+        // An address that is not verified may be anyone's. Where it decides the role, it must say so.
+        let is_verified = match &claims["email_verified"] {
+            Value::Null => self.config.groups_claim != "email",
+            said => *said == true || *said == "true",
+        };
         let claim = |name: &str| match name {
-            "email" if claims["email_verified"] == false => &Value::Null,
+            "email" if !is_verified => &Value::Null,
             _ => &claims[name],
         };
         let name = claim(&self.config.username_claim)

@@ -32,8 +32,13 @@ pub async fn rows_kept_from(
     retention: Duration,
 ) -> Result<Millis, StoreError> {
     let first = conn.first_event_at().await?.unwrap_or(moment.now);
-    let horizon = moment.now.saturating_sub(millis(retention));
-    Ok(first.max(horizon).max(moment.head.cut_at).min(moment.now))
+    Ok(first.max(horizon(moment, retention)).min(moment.now))
+}
+
+/// Rows from before this time may be gone.
+fn horizon(Moment { now, head, .. }: &Moment, retention: Duration) -> Millis {
+    let by_age = now.saturating_sub(millis(retention));
+    by_age.max(head.pruned_to).max(head.cut_at)
 }
 
 /// Folds the sums of the time that was `asked` for into `total`, and gives what they really cover.
@@ -63,12 +68,8 @@ pub async fn fold<T: Send + 'static>(
     let least = head.last_event - ROWS_REPLAYED;
     let before = conn.last_event_before(covered.start, least).await?;
     let before = before.or((least <= 0 || head.summed_to == 0).then_some(0));
-    let horizon = moment
-        .now
-        .saturating_sub(millis(retention))
-        .max(head.cut_at);
     let (mut replayed, mut after_event) = (covered.clone(), before.unwrap_or(0));
-    if head.summed_to > 0 && (before.is_none() || covered.start < horizon) {
+    if head.summed_to > 0 && (before.is_none() || covered.start < horizon(&moment, retention)) {
         let mut days = start_of_day(covered.start)..start_of_day(covered.end + DAY - 1);
         covered = days.start.max(records_from)..covered.end.max(days.end.min(head.summed_to));
         (replayed, after_event) = (

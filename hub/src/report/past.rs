@@ -9,10 +9,12 @@ use std::{
 use vitals_common::{
     Millis,
     definition::{CLUSTER_LABEL, Kind, Spec},
+    dependencies::Dependencies,
     history::Unobserved,
     report::{ClusterPast, DayBuilder, PastSilence, Replay, Step},
     selector::Labels,
     silence::Timetable,
+    verdict::{Health, Status},
 };
 
 use super::in_background;
@@ -29,6 +31,7 @@ pub struct Past {
     /// Of clusters that were relabelled or deleted: each with the time until which it had them.
     labels: HashMap<String, Vec<(Millis, Labels)>>,
     silences: Vec<Replaced>,
+    dependencies: Vec<(Range<Millis>, Dependencies)>,
 }
 
 #[derive(Default)]
@@ -83,6 +86,10 @@ impl Past {
         }
         Ok(Self {
             silences: conn.replaced_since(Kind::Silence, range.start).await?,
+            dependencies: past_dependencies(
+                &fleet,
+                conn.replaced_since(Kind::Addon, range.start).await?,
+            ),
             fleet,
             steps,
             unobserved,
@@ -98,7 +105,7 @@ impl Past {
         let replay = Replay {
             unobserved: &self.unobserved,
             silences: &self.silences_in(range),
-            dependencies: &self.fleet.catalog.dependencies,
+            dependencies: &self.dependencies,
         };
         let present = self.fleet.clusters().map(|cluster| &cluster.record.name);
         let unlabelled = Labels::new();
@@ -117,7 +124,23 @@ impl Past {
                 };
                 Some((&*verdict.addon, [step]))
             });
-            let steady: Vec<_> = steady.collect();
+            // History has no row of what has never been reported, and a report must not pass it over.
+            let unreported = cluster
+                .iter()
+                .flat_map(|cluster| cluster.cells())
+                .filter_map(|(at, cell)| {
+                    let addon = &self.fleet.catalog.addons[at].name;
+                    let is_known = cell.verdict.is_some_and(|verdict| verdict.state.is_some())
+                        || changed.is_some_and(|changed| changed.contains_key(addon));
+                    let step = Step {
+                        at: cell.since,
+                        health: Some(Health::Unknown),
+                        available: Status::Unknown,
+                        incident_start: None,
+                    };
+                    (!is_known).then_some((&**addon, [step]))
+                });
+            let steady: Vec<_> = steady.chain(unreported).collect();
             let changed = changed
                 .into_iter()
                 .flatten()
@@ -158,6 +181,28 @@ impl Past {
             .filter(|silence| !silence.held.is_empty())
             .collect()
     }
+}
+
+/// Undoes each change in turn, so that no dependency excuses an outage from before it was declared.
+fn past_dependencies(fleet: &Fleet, replaced: Vec<Replaced>) -> Vec<(Range<Millis>, Dependencies)> {
+    let addons = fleet.catalog.addons.iter();
+    let declared = addons.map(|addon| (addon.name.to_string(), addon.spec.depends_on.clone()));
+    let mut declared: BTreeMap<_, _> = declared.collect();
+    let graph = |all: &BTreeMap<String, Vec<String>>| {
+        Dependencies::new(all.iter().map(|(name, on)| (&**name, &on[..])))
+    };
+    let (mut all, mut until) = (Vec::new(), Millis::MAX);
+    for Replaced { definition, stood } in replaced.into_iter().rev() {
+        if let Spec::Addon(spec) = definition.spec
+            && declared.get(&definition.metadata.name) != Some(&spec.depends_on)
+        {
+            all.extend((stood.end < until).then(|| (stood.end..until, graph(&declared))));
+            until = until.min(stood.end);
+            declared.insert(definition.metadata.name, spec.depends_on);
+        }
+    }
+    all.push((Millis::MIN..until, graph(&declared)));
+    all
 }
 
 impl Steps {

@@ -27,7 +27,7 @@ pub struct Audited {
     replaced: Option<(Kind, Millis)>,
 }
 
-/// A Cluster or a Silence as it was before it was changed or deleted.
+/// A definition as it was before it was changed or deleted.
 pub struct Replaced {
     pub definition: Definition,
     pub stood: Range<Millis>,
@@ -43,6 +43,18 @@ pub fn entry(at: Millis, actor: &str, action: &str, object: &str) -> AuditEntry 
         changes: Vec::new(),
         before: None,
         after: None,
+    }
+}
+
+impl Replaced {
+    fn read(kind: Kind, row: &Row) -> Result<Self, StoreError> {
+        let mut before = row.json::<AuditEntry>(2)?.before.unwrap_or_default();
+        let definition = Definition {
+            metadata: serde_json::from_value(before["metadata"].take())?,
+            spec: Spec::from_json(kind, &before["spec"].to_string())?,
+        };
+        let stood = row.int(0)?..row.int(1)?;
+        Ok(Self { definition, stood })
     }
 }
 
@@ -91,17 +103,22 @@ impl Conn {
     ) -> Result<Vec<Replaced>, StoreError> {
         let select = "SELECT replaced_since, happened_at, body FROM audit \
              WHERE happened_at >= $1 AND replaced = $2 ORDER BY id";
-        let replaced = |row: &Row| {
-            let mut before = row.json::<AuditEntry>(2)?.before.unwrap_or_default();
-            let definition = Definition {
-                metadata: serde_json::from_value(before["metadata"].take())?,
-                spec: Spec::from_json(kind, &before["spec"].to_string())?,
-            };
-            let stood = row.int(0)?..row.int(1)?;
-            Ok(Replaced { definition, stood })
-        };
         let rows = self.rows(select, args![from, kind.as_str()]).await?;
-        rows.iter().map(replaced).collect()
+        rows.iter().map(|row| Replaced::read(kind, row)).collect()
+    }
+
+    /// The Addon of that name as it was when it was last changed or deleted.
+    pub(super) async fn last_replaced_addon(
+        &mut self,
+        name: &str,
+    ) -> Result<Option<Replaced>, StoreError> {
+        let select = "SELECT replaced_since, happened_at, body FROM audit WHERE replaced = 'Addon' \
+             AND body LIKE $1 ORDER BY happened_at DESC, id DESC LIMIT 1";
+        // No name holds what LIKE takes for a wildcard, and a quote within a string is escaped.
+        let row = self
+            .row(select, args![format!(r#"%"object":"Addon {name}"%"#)])
+            .await?;
+        row.map(|row| Replaced::read(Kind::Addon, &row)).transpose()
     }
 }
 

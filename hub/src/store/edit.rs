@@ -7,7 +7,9 @@ use serde_json::value::to_raw_value;
 use vitals_common::{
     Millis,
     api::{Action, Applied, Caller, Role, Source},
-    definition::{CLUSTER_LABEL, ClusterSpec, Definition, Kind, Spec, describe_changes},
+    definition::{
+        CLUSTER_LABEL, ClusterSpec, Definition, Kind, SilenceSpec, Spec, describe_changes,
+    },
     dependencies::Dependencies,
     limits::DEFINITIONS_PER_KIND,
     selector::{Labels, Selector},
@@ -163,6 +165,7 @@ impl<'a> Edit<'a> {
         }
         for definition in &definitions {
             self.may_write(definition).map_err(ChangeError::Forbidden)?;
+            self.check_former_owner(definition).await?;
         }
         let names: Vec<_> = of_kind(Kind::Cluster)
             .map(|cluster| cluster.name.as_str())
@@ -190,8 +193,9 @@ impl<'a> Edit<'a> {
                 .map_err(ChangeError::Refused)?;
             changed.before_since = record.changed_at;
         }
+        let addon = (changed.kind == Kind::Addon).then(|| changed.name.clone());
         self.changed.push(changed);
-        Ok(())
+        addon.map_or(Ok(()), |addon| self.end_own_silences_of(&addon))
     }
 
     /// Removes the Addons and HealthRules of this source that `selector` matches, but for `kept`.
@@ -224,18 +228,20 @@ impl<'a> Edit<'a> {
         if dry_run {
             return Ok(self.changed);
         }
-        let (mut saved, mut removed) = (Vec::new(), Vec::new());
+        let (mut saved, mut removed) = (BTreeMap::new(), Vec::new());
         for changed in &self.changed {
             self.tx.audit_change(&self.by.name, None, changed);
             let key = (changed.kind, changed.name.clone());
             match changed.action {
                 Action::Deleted if changed.kind != Kind::Cluster => removed.push(key),
-                Action::Created | Action::Updated => saved.extend(self.records.get(&key)),
+                Action::Created | Action::Updated => saved.extend(self.records.get_key_value(&key)),
                 _ => {}
             }
         }
         self.tx.save_clusters(self.clusters).await?;
-        self.tx.save_definitions(saved).await?;
+        self.tx
+            .save_definitions(saved.into_values().collect())
+            .await?;
         self.tx.remove_definitions(&removed).await?;
         self.tx.commit().await?;
         Ok(self.changed)
@@ -256,11 +262,7 @@ impl<'a> Edit<'a> {
             .as_ref()
             .is_some_and(|before| self.may_write(before).is_err())
         {
-            let why = format!(
-                "{} {name}: that name is taken outside your scope",
-                kind.as_str()
-            );
-            return Err(ChangeError::Forbidden(why));
+            return Err(taken(kind, &name));
         }
         let mut record = DefinitionRecord {
             kind,
@@ -308,6 +310,55 @@ impl<'a> Edit<'a> {
         );
         self.clusters.extend((!is_same).then_some(record));
         Ok(changed)
+    }
+
+    /// A new Addon takes over the history of a deleted one of its name.
+    async fn check_former_owner(&mut self, definition: &Definition) -> Result<()> {
+        let (key, scope) = (
+            (definition.kind(), definition.metadata.name.clone()),
+            &self.by.scope.addons,
+        );
+        if key.0 != Kind::Addon || scope.is_empty() || self.records.contains_key(&key) {
+            return Ok(());
+        }
+        match self.tx.last_replaced_addon(&key.1).await? {
+            Some(former) if !former.definition.is_selected_by(scope) => Err(taken(key.0, &key.1)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Otherwise they would be nobody's, and would hold for the next team to use that name.
+    fn end_own_silences_of(&mut self, addon: &str) -> Result<()> {
+        if self.by.scope.addons.is_empty() {
+            return Ok(());
+        }
+        let records = self.records.values();
+        let silences =
+            records.filter(|record| record.kind == Kind::Silence && record.source == self.source);
+        for stored in silences
+            .map(DefinitionRecord::definition)
+            .collect::<Vec<_>>()
+        {
+            let stored = stored?;
+            let mut trimmed = stored.clone();
+            let Spec::Silence(SilenceSpec {
+                addons: Some(names),
+                ..
+            }) = &mut trimmed.spec
+            else {
+                continue;
+            };
+            names.retain(|name| name != addon);
+            match names.is_empty() {
+                _ if trimmed == stored || self.may_write(&stored).is_err() => {}
+                true => self.remove(stored)?,
+                false => {
+                    let changed = self.put_other(trimmed)?;
+                    self.changed.push(changed);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn may_write(&self, definition: &Definition) -> std::result::Result<(), String> {
@@ -366,4 +417,11 @@ impl<'a> Edit<'a> {
             ChangeError::Refused(cycle.to_string())
         })
     }
+}
+
+fn taken(kind: Kind, name: &str) -> ChangeError {
+    let kind = kind.as_str();
+    ChangeError::Forbidden(format!(
+        "{kind} {name}: that name is or was taken outside your scope"
+    ))
 }

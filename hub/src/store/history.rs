@@ -206,7 +206,7 @@ impl Tx {
         self.prune_image_changes(horizon, keep).await?;
         self.prune_notices(horizon).await?;
         self.prune_incidents(horizon.max(self.head.cut_at)).await?;
-        self.head.pruned_event = through;
+        (self.head.pruned_event, self.head.pruned_to) = (through, horizon.max(self.head.pruned_to));
         Ok(through == after + PRUNE_STEP)
     }
 }

@@ -47,6 +47,8 @@ pub struct Head {
     pub gathered_event: i64,
     /// Events up to this one may be gone.
     pub pruned_event: i64,
+    /// What is older may have been pruned for its age, by any hub under any setting.
+    pub pruned_to: Millis,
     /// The time of the last event that was pruned to keep the count, before it was of age.
     pub cut_at: Millis,
     /// When any hub last renewed its lease.

@@ -123,6 +123,8 @@ async fn flagger_argo_rollouts_and_kargo_each_gate_with_their_one_request() -> R
         "maxUnheard=3",
         "timeout=1h",
         "status=never",
+        "selector=",
+        "selector=a&labelSelector=b",
     ] {
         assert_eq!(get(mistake).await?.0, 400, "{mistake}");
     }

@@ -60,6 +60,14 @@ async fn eventful_fleet(hub: &Hub) -> Result<Simulated> {
             .await?;
     }
     hub.printed("delete silence works").await?;
+    // What was blocked stays so, though the dependency is declared no longer.
+    hub.apply(&definition(
+        "Addon",
+        "web",
+        json!({}),
+        json!({"owner": "=team, web"}),
+    ))
+    .await?;
     hub.printed("delete cluster sim-00002").await?;
     Ok(fleet)
 }
@@ -147,6 +155,20 @@ async fn a_report_agrees_with_history_and_keeps_retired_clusters(engine: Engine)
         [all.transitions.len(), 1]
     );
 
+    hub.apply(&definition(
+        "Cluster",
+        "unjoined",
+        json!({"region": "moon"}),
+        json!({}),
+    ))
+    .await?;
+    let moon = || hub.get::<Report>("/api/v1/report?selector=region%3Dmoon");
+    let moon = eventually("its row", moon, |report| report.items.len() == 2).await?;
+    assert!(
+        moon.items[0].availability.unobserved_seconds > 0.0
+            && moon.items[0].availability.share.is_none()
+    );
+
     let mistyped = hub.request(
         Method::GET,
         "/api/v1/addons/web/history?regoin=eu&limit=1&a%0d%0ab=",
@@ -219,6 +241,15 @@ async fn the_sums_outlast_the_rows_for_400_days_and_a_backup() -> Result<()> {
         (days_unobserved(&part), part.from.as_second() % 86_400),
         (31.0, 0)
     );
+
+    hub.process.terminate().await?;
+    // Rows that were pruned do not come back with a longer retention.
+    let hub = vitals()
+        .hub()
+        .data_dir(&data)
+        .args(&["--history-retention=2y"]);
+    let hub = hub.clock("+365d").await?.start().await?;
+    assert_tells_the_outages(&hub.get("/api/v1/report?since=2y&by=region").await?);
 
     let (file, database) = (
         scratch("backup")?.join("all").display().to_string(),

@@ -170,6 +170,15 @@ async fn no_route_tells_of_what_lies_outside_a_scope(engine: Engine) -> Result<(
                 }
                 let text = call(&hub, &token, route, own).await?;
                 answered += usize::from(text.starts_with("200"));
+                if path.ends_with("/events") && own[1].is_empty() {
+                    assert_has(
+                        &text,
+                        &[
+                            "event: image",
+                            r#""cluster":"sim-00004","from":"Degraded","health":null"#,
+                        ],
+                    );
+                }
                 let told = secrets.iter().find(|secret| text.contains(*secret));
                 assert_eq!(told, None, "{method} {path}: {text}");
             }
@@ -248,6 +257,10 @@ async fn no_route_tells_of_what_lies_outside_a_scope(engine: Engine) -> Result<(
             report.items[0].incidents
         ),
         (1, 7, 7)
+    );
+    assert_has(
+        &get("/api/v1/addons/cni/history?cluster=sim-00004").await?,
+        &["Removed"],
     );
     let metrics = get("/metrics").await?;
     assert_has(
@@ -373,6 +386,25 @@ async fn an_operator_writes_only_what_is_its_own(engine: Engine) -> Result<()> {
     assert_eq!(hub.verdict("cni", "eu").await?.muting.silenced_by, ["ours"]);
     assert_has(&hub.printed("get silence ours").await?, &["region in (eu)"]);
     as_network("delete silence ours", "").await?.success()?;
+
+    // Neither a silence nor a history passes to another team with a name.
+    as_network("apply -f -", &addon("brief", "network", eu.clone()))
+        .await?
+        .success()?;
+    as_network("silence brief --for 1h --comment x", "")
+        .await?
+        .success()?;
+    as_network("delete addon brief", "").await?.success()?;
+    assert_eq!(names(&hub, "silences").await?, "");
+    hub.printed("delete addon csi").await?;
+    assert_fails(
+        as_network("apply -f -", &addon("csi", "network", eu.clone())).await?,
+        3,
+        "was taken",
+    );
+    as_network("apply -f -", &addon("brief", "network", eu.clone()))
+        .await?
+        .success()?;
 
     let audit = hub.get::<Page<AuditEntry>>("/api/v1/audit").await?.items;
     let update = audit
