@@ -88,8 +88,16 @@ async fn compare(fleet: &Fleet, site: &Site) -> Result<()> {
             );
             answers.push(timeless(verdict));
         }
-        let expected = check(fleet, site, addon, kind).await?;
-        for answer in answers {
+        let (expected, has_orphans) = check(fleet, site, addon, kind).await?;
+        let comparable = |mut verdict: Verdict| {
+            // Until they are collected, an agent takes their images for those of the new workload.
+            for resource in verdict.resources.iter_mut().filter(|_| has_orphans) {
+                resource.feedback.remove("Evidence/Running");
+            }
+            verdict
+        };
+        let expected = expected.map(comparable);
+        for answer in answers.into_iter().map(comparable) {
             let agree = match &expected {
                 Some(expected) => answer == *expected,
                 None => answer.health == Health::Missing,
@@ -105,9 +113,15 @@ async fn compare(fleet: &Fleet, site: &Site) -> Result<()> {
     Ok(())
 }
 
-/// The verdict of `vitals check` on a workload and what it owns, if there is such a workload.
-async fn check(fleet: &Fleet, site: &Site, addon: &str, kind: &str) -> Result<Option<Verdict>> {
-    let mut items = Vec::<Value>::new();
+/// The verdict of `vitals check` on a workload and what it owns, if there is such a workload,
+/// and whether an earlier one of its name has left anything behind.
+async fn check(
+    fleet: &Fleet,
+    site: &Site,
+    addon: &str,
+    kind: &str,
+) -> Result<(Option<Verdict>, bool)> {
+    let (mut items, mut has_orphans) = (Vec::<Value>::new(), false);
     for (version, listed) in [("apps/v1", kind), ("apps/v1", "ReplicaSet"), ("v1", "Pod")] {
         let path = site
             .spoke
@@ -122,18 +136,20 @@ async fn check(fleet: &Fleet, site: &Site, addon: &str, kind: &str) -> Result<Op
             if listed == kind || items.iter().any(|known| known["metadata"]["uid"] == *owner) {
                 (item["apiVersion"], item["kind"]) = (json!(version), json!(listed));
                 items.push(item.take());
+            } else {
+                has_orphans = true;
             }
         }
     }
     if items.is_empty() {
-        return Ok(None);
+        return Ok((None, has_orphans));
     }
     let input = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
     let output = fleet
         .vitals
         .run_with_input(&["check", "-f", "-", "-o", "json"], input)
         .await?;
-    Ok(Some(timeless(output.json()?)))
+    Ok((Some(timeless(output.json()?)), has_orphans))
 }
 
 /// Without what only a hub can know.

@@ -240,7 +240,7 @@ impl Session<'_> {
                 self.last_heard
             };
             Op::Unheard {
-                since: self.waiting_since.unwrap_or(heard),
+                since: self.waiting_since.map_or(heard, |since| since.min(heard)),
                 why,
                 closed: true,
             }

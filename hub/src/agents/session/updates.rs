@@ -30,6 +30,10 @@ impl Session<'_> {
         let (first, now) = (self.revision == 0, hub.writer.now());
         let plan = fleet.catalog.plan(cluster.labels, &self.features);
         if first || plan.digest != self.plan.digest || cluster.grace != self.grace {
+            if cluster.grace != self.grace {
+                // The agent may still be sleeping out a longer interval.
+                self.last_message = now;
+            }
             (self.plan, self.grace, self.snapshot_begun) = (plan, cluster.grace, false);
             self.revision += 1;
             let interval = heartbeat_interval(self.grace).as_millis() as u32;
@@ -45,8 +49,6 @@ impl Session<'_> {
             self.send(Answer::ProbeSet(probes))?;
             // An answer that is on its way names the old revision, and will be dropped.
             self.refreshing = None;
-            // The agent may still be sleeping out a longer interval.
-            self.last_message = now;
             if self.live {
                 self.waiting_since.get_or_insert(now);
             }
