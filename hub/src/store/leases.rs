@@ -62,11 +62,10 @@ impl Tx {
             self.run("UPDATE leases SET valid_until = renewed_at", args![])
                 .await?;
         }
-        self.run(
-            "DELETE FROM leases WHERE renewed_at < $1",
-            args![now - KEPT_FOR],
-        )
-        .await?;
+        // Counted from when a hub last ran, since the last leases tell when their clusters were last heard.
+        let horizon = now.min(self.head.renewed_at) - KEPT_FOR;
+        self.run("DELETE FROM leases WHERE renewed_at < $1", args![horizon])
+            .await?;
         if !self
             .moment()
             .await?

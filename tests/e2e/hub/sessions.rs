@@ -46,6 +46,19 @@ async fn a_refresh_whose_answer_crosses_a_new_definition_is_asked_for_again() ->
 }
 
 #[tokio::test]
+async fn new_probes_do_not_put_off_the_loss_of_an_agent_that_was_silent_before() -> Result<()> {
+    let hub = crate::vitals().hub().grace("4s").start().await?;
+    let mut agent = Scripted::join(&hub, "a").await?;
+    agent.snapshot(web(State::Healthy)).await?;
+    let heard_by = hub.await_health("web", "a", Healthy).await?.since;
+    hub.apply(&Simulated::addon("zoo", 1)).await?;
+    agent.stream.probe_set().await?;
+    let lost = hub.await_connection("a", Connection::Disconnected).await?;
+    assert!(Some(lost.status.since) <= heard_by, "{lost:?}");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_finished_set_of_changes_is_written_though_the_next_has_begun() -> Result<()> {
     let hub = Engine::Sqlite.hub().await?.start().await?;
     let agent = Scripted::join(&hub, "a").await?;
