@@ -216,11 +216,14 @@ async fn the_sums_outlast_the_rows_for_400_days_and_a_backup() -> Result<()> {
     drop(fleet);
 
     let hub = later(&data, 365).await?;
-    let rows = || hub.get::<History>("/api/v1/addons/web/history?since=2y");
-    eventually("the rows to be pruned", rows, |history| {
-        history.transitions.is_empty()
-    })
-    .await?;
+    let outages = || async {
+        Ok(hub
+            .text("/api/v1/backup")
+            .await?
+            .matches("CrashLoop")
+            .count())
+    };
+    eventually("the rows to be pruned", outages, |count| *count == 0).await?;
     let year: Report = hub.get("/api/v1/report?since=2y&by=region").await?;
     assert_tells_the_outages(&year);
     let days_unobserved = |report: &Report| {
