@@ -8,6 +8,7 @@ use std::{io, time::Duration};
 
 use http::Uri;
 use hyper_util::rt::TokioIo;
+use rustls::pki_types::ServerName;
 use tokio::{net::TcpStream, time::timeout};
 use tokio_rustls::{TlsConnector, client::TlsStream};
 use tonic::{
@@ -124,10 +125,15 @@ impl Route {
         let address = |text| parse_address(text).map_err(|cause| self.unreachable(cause));
         let (dialled, host) = address(&self.dialled)?;
         let (_, advertised_host) = address(&self.advertised)?;
-        let tls = trust.client_config([host.clone(), advertised_host], client)?;
+        // A proxy routes by the advertised name, whatever address leads to it. An IP address is never sent.
+        let server_name = match advertised_host {
+            ServerName::DnsName(_) => advertised_host.clone(),
+            _ => host.clone(),
+        };
+        let tls = trust.client_config([host, advertised_host], client)?;
         let tcp = self.step("connecting", dial::dial(&dialled)).await?;
         let tcp = tcp.map_err(|cause| self.unreachable(cause))?;
-        let handshake = TlsConnector::from(tls).connect(host, tcp);
+        let handshake = TlsConnector::from(tls).connect(server_name, tcp);
         let stream = self.step("the TLS handshake", handshake).await?;
         let stream = stream.map_err(|cause| self.handshake_failed(&cause))?;
         Ok((dialled, stream))

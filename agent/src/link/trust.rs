@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    CertificateError, ClientConfig, DigitallySignedStruct, NamedGroup, RootCertStore, SignatureScheme,
     client::{
         Resumption,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
@@ -38,7 +38,10 @@ impl Trust {
         client: Option<(&Key, &str)>,
     ) -> Result<Arc<ClientConfig>, Error> {
         let unusable = |cause: rustls::Error| Error::Credentials(cause.to_string());
-        let provider = crypto::aws_lc_rs::default_provider();
+        let mut provider = crypto::aws_lc_rs::default_provider();
+        // Only the first group's key goes in the ClientHello. A post-quantum one would take that
+        // over one packet, and some proxies look for the server name in the first alone.
+        (provider.kx_groups).sort_by_key(|group| group.name() != NamedGroup::X25519);
         let verifier = HubVerifier {
             trust: self,
             names,
