@@ -4,7 +4,6 @@ use std::io::{self, BufRead, Write};
 
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
-use sqlx::{AssertSqlSafe, Row as _};
 
 use super::{
     Conn, Store, StoreError, schema,
@@ -104,10 +103,9 @@ impl Store {
         let mut rows = 0;
         for (table, columns) in tables(schema::LATEST) {
             write(&Line::Table((*table).to_owned()))?;
-            let select = AssertSqlSafe(format!("SELECT {columns} FROM {table}"));
-            let mut found = sqlx::query(select).fetch(conn.raw()?);
+            let mut found = conn.stream(&format!("SELECT {columns} FROM {table}"), args![])?;
             while let Some(row) = found.try_next().await.map_err(StoreError::from)? {
-                write(&Line::Row(values(&Row(row))?))?;
+                write(&Line::Row(values(&row)?))?;
                 rows += 1;
                 tokio::task::consume_budget().await;
             }
@@ -143,7 +141,7 @@ impl Store {
             Err(StoreError::Newer(_)) => return Err(BackupError::NotEmpty),
             migrated => migrated?,
         }
-        let mut conn = Conn::acquire(&store.writer, store.engine).await?;
+        let mut conn = Conn::acquire(&store.writer).await?;
         conn.in_transaction = true;
         conn.script("BEGIN").await?;
         conn.allow_idling().await?;
@@ -197,5 +195,5 @@ fn values(row: &Row) -> Result<Vec<Arg>, StoreError> {
         Ok(text) => Ok(Arg::Text(text.to_owned())),
         Err(_) => row.int(column).map(Arg::Int),
     };
-    (0..row.0.len()).map(value).collect()
+    (0..row.width()).map(value).collect()
 }

@@ -17,6 +17,7 @@ pub mod leases;
 pub mod log;
 pub mod notices;
 mod packing;
+mod pool;
 mod schema;
 mod sql;
 pub mod tokens;
@@ -28,28 +29,17 @@ mod wal;
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
-use sqlx::{AnyPool, Executor, any::AnyPoolOptions};
-
-use self::wal::SqliteFile;
+use self::{pool::Pool, wal::SqliteFile};
 pub use self::{
     sql::Conn,
     transaction::{Commit, Durability, Head, Tx},
 };
 
-const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(10);
+const READERS: u32 = 4;
 /// For reads that may take seconds, which then never keep short ones waiting.
 const SLOW_READERS: u32 = 2;
-/// SQLite's own checkpoint is only for when [`Store::copy_wal`] cannot keep up.
-const SQLITE_SETUP: &str = "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; \
-     PRAGMA wal_autocheckpoint = 64000; PRAGMA journal_size_limit = 134217728";
-/// In KiB. It holds a batch's pages until the commit, and the upper levels of the indexes.
-const SQLITE_WRITER_CACHE: &str = "PRAGMA cache_size = -8192";
-/// A hub that freezes inside a transaction must not hold the lock against the others.
-const POSTGRES_SETUP: &str = "SET idle_in_transaction_session_timeout = '3s'; SET jit = off; \
-     SET client_min_messages = warning";
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -99,10 +89,10 @@ pub enum Engine {
 #[derive(Clone)]
 pub struct Store {
     engine: Engine,
-    readers: AnyPool,
-    slow_readers: AnyPool,
+    readers: Pool,
+    slow_readers: Pool,
     /// One connection, so that this hub's writers queue in order and never spin on a lock.
-    writer: AnyPool,
+    writer: Pool,
     sqlite_file: Option<Arc<SqliteFile>>,
 }
 
@@ -116,59 +106,33 @@ impl Store {
     }
 
     async fn connect(url: &str) -> Result<Self, StoreError> {
-        sqlx::any::install_default_drivers();
-        let (engine, setup, readers) = match url.split_once(':') {
-            Some(("sqlite", _)) => (Engine::Sqlite, SQLITE_SETUP, 4),
-            Some(("postgres" | "postgresql", _)) => (Engine::Postgres, POSTGRES_SETUP, 4),
-            _ => return Err(StoreError::UnknownEngine),
-        };
-        let pool = |connections, tuning: Option<&'static str>| {
-            AnyPoolOptions::new()
-                .max_connections(connections)
-                .acquire_timeout(ACQUIRE_TIMEOUT)
-                .test_before_acquire(engine == Engine::Postgres)
-                .after_connect(move |conn, _| {
-                    Box::pin(async move {
-                        for script in std::iter::once(setup).chain(tuning) {
-                            conn.execute(script).await?;
-                        }
-                        Ok(())
-                    })
-                })
-        };
-        let is_sqlite = engine == Engine::Sqlite;
-        let writer = pool(1, is_sqlite.then_some(SQLITE_WRITER_CACHE));
-        let writer = writer.connect(url).await?;
-        let sqlite_file = match is_sqlite {
-            true => {
-                Conn::acquire(&writer, engine)
-                    .await?
-                    .open_sqlite_file()
-                    .await?
-            }
-            false => None,
+        let writer = Pool::for_writer(url)?;
+        let (mut first, engine) = (Conn::acquire(&writer).await?, writer.engine());
+        let sqlite_file = match engine {
+            Engine::Sqlite => first.open_sqlite_file().await?,
+            Engine::Postgres => None,
         };
         Ok(Self {
             engine,
             writer,
-            readers: pool(readers, None).connect_lazy(url)?,
-            slow_readers: pool(SLOW_READERS, None).connect_lazy(url)?,
+            readers: Pool::for_readers(url, READERS)?,
+            slow_readers: Pool::for_readers(url, SLOW_READERS)?,
             sqlite_file: sqlite_file.map(Arc::new),
         })
     }
 
     pub async fn read(&self) -> Result<Conn, StoreError> {
-        Conn::acquire(&self.readers, self.engine).await
+        Conn::acquire(&self.readers).await
     }
 
     /// For history and backups.
     pub async fn read_slowly(&self) -> Result<Conn, StoreError> {
-        Conn::acquire(&self.slow_readers, self.engine).await
+        Conn::acquire(&self.slow_readers).await
     }
 
     /// Takes the fleet's one write lock. Dropping the transaction rolls it back.
     pub async fn write(&self, durability: Durability) -> Result<Tx, StoreError> {
-        Tx::begin(Conn::acquire(&self.writer, self.engine).await?, durability).await
+        Tx::begin(Conn::acquire(&self.writer).await?, durability).await
     }
 
     pub async fn close(&self) {

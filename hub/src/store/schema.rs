@@ -3,7 +3,7 @@ use sqlx::{
     migrate::{MigrateError, Migration, MigrationType, Migrator},
 };
 
-use super::{Engine, Store, StoreError};
+use super::{Engine, Store, StoreError, pool::on_engine};
 
 /// In order, from version 1: a name, the SQL, and what PostgreSQL alone runs after it.
 /// A released one never changes: sqlx checks its checksum.
@@ -36,10 +36,8 @@ impl Store {
                         false,
                     )
                 });
-        match Migrator::with_migrations(migrations.collect())
-            .run(&self.writer)
-            .await
-        {
+        let migrator = Migrator::with_migrations(migrations.collect());
+        match on_engine!(&self.writer, pool => migrator.run(pool).await) {
             Ok(()) => Ok(()),
             Err(MigrateError::VersionMissing(newer)) => Err(StoreError::Newer(newer)),
             Err(error) => Err(StoreError::Migrate(error)),

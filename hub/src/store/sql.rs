@@ -2,16 +2,18 @@
 
 use std::{fmt::Write, time::Duration};
 
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use sqlx::{
-    Any, AnyConnection, AnyPool, AssertSqlSafe, Executor, Row as _,
-    any::{AnyArguments, AnyRow},
-    pool::PoolConnection,
-    query::Query,
+    AssertSqlSafe, Database, Encode, Executor, Row as _, Type, postgres::PgRow, query::Query,
+    sqlite::SqliteRow,
 };
 use tokio::time::timeout;
 
-use super::{Engine, StoreError};
+use super::{
+    Engine, StoreError,
+    pool::{Connection, PerEngine, Pool, on_engine},
+};
 
 const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Bulk statements come in these sizes alone, so that few are ever prepared.
@@ -30,39 +32,53 @@ macro_rules! args {
 }
 pub(crate) use args;
 
-pub struct Row(pub(super) AnyRow);
+pub struct Row(PerEngine<SqliteRow, PgRow>);
 
 pub struct Conn {
     pub(super) engine: Engine,
     /// Taken once the connection is not to be trusted.
-    inner: Option<PoolConnection<Any>>,
+    inner: Option<Connection>,
     pub(super) in_transaction: bool,
 }
 
 impl Conn {
-    pub(super) async fn acquire(pool: &AnyPool, engine: Engine) -> Result<Self, StoreError> {
-        match pool.acquire().await {
-            Ok(inner) => Ok(Self {
-                engine,
-                inner: Some(inner),
-                in_transaction: false,
-            }),
-            Err(sqlx::Error::PoolTimedOut) => Err(StoreError::Timeout),
-            Err(error) => Err(error.into()),
-        }
+    pub(super) async fn acquire(pool: &Pool) -> Result<Self, StoreError> {
+        Ok(Self {
+            engine: pool.engine(),
+            inner: Some(pool.acquire().await?),
+            in_transaction: false,
+        })
     }
 
     /// Runs `sql`, and gives the number of rows that it changed.
     pub async fn run(&mut self, sql: &str, args: Vec<Arg>) -> Result<u64, StoreError> {
-        let running = query(sql, args).execute(self.raw()?);
+        let connection = self.connection()?;
+        let running = async {
+            on_engine!(connection, it => Ok(query(sql, args).execute(&mut **it).await?.rows_affected()))
+        };
         let outcome = timeout(STATEMENT_TIMEOUT, running).await;
-        Ok(self.settle(outcome)?.rows_affected())
+        self.settle(outcome)
     }
 
     pub async fn rows(&mut self, sql: &str, args: Vec<Arg>) -> Result<Vec<Row>, StoreError> {
-        let running = query(sql, args).fetch_all(self.raw()?);
-        let outcome = timeout(STATEMENT_TIMEOUT, running).await;
-        Ok(self.settle(outcome)?.into_iter().map(Row).collect())
+        let outcome = timeout(STATEMENT_TIMEOUT, self.stream(sql, args)?.try_collect()).await;
+        self.settle(outcome)
+    }
+
+    /// One row at a time, and with no deadline.
+    pub(super) fn stream(
+        &mut self,
+        sql: &str,
+        args: Vec<Arg>,
+    ) -> Result<BoxStream<'_, sqlx::Result<Row>>, StoreError> {
+        Ok(match self.connection()? {
+            Connection::Sqlite(it) => (query(sql, args).fetch(&mut **it))
+                .map_ok(|row| Row(PerEngine::Sqlite(row)))
+                .boxed(),
+            Connection::Postgres(it) => (query(sql, args).fetch(&mut **it))
+                .map_ok(|row| Row(PerEngine::Postgres(row)))
+                .boxed(),
+        })
     }
 
     pub async fn row(&mut self, sql: &str, args: Vec<Arg>) -> Result<Option<Row>, StoreError> {
@@ -84,8 +100,8 @@ impl Conn {
 
     /// Runs statements that take no values, without preparing them.
     pub(super) async fn script(&mut self, sql: &'static str) -> Result<(), StoreError> {
-        let outcome = timeout(STATEMENT_TIMEOUT, self.raw()?.execute(sql)).await;
-        self.settle(outcome).map(drop)
+        let outcome = timeout(STATEMENT_TIMEOUT, run_script(self.connection()?, sql)).await;
+        self.settle(outcome)
     }
 
     /// Until it is dropped, it reads the store as of one moment, while hubs go on writing.
@@ -110,8 +126,8 @@ impl Conn {
         }
     }
 
-    pub(super) fn raw(&mut self) -> Result<&mut AnyConnection, StoreError> {
-        self.inner.as_deref_mut().ok_or(StoreError::Timeout)
+    fn connection(&mut self) -> Result<&mut Connection, StoreError> {
+        self.inner.as_mut().ok_or(StoreError::Timeout)
     }
 
     /// The SQL for the store's clock, in milliseconds.
@@ -128,7 +144,7 @@ impl Conn {
     ) -> Result<T, StoreError> {
         let Ok(answer) = outcome else {
             // The pool would wait on a silent server for ever, and lose the slot.
-            drop(self.inner.take().map(PoolConnection::detach));
+            self.inner.take().into_iter().for_each(Connection::abandon);
             return Err(StoreError::Timeout);
         };
         Ok(answer?)
@@ -142,10 +158,10 @@ impl Drop for Conn {
         };
         tokio::spawn(async move {
             if !matches!(
-                timeout(STATEMENT_TIMEOUT, inner.execute("ROLLBACK")).await,
+                timeout(STATEMENT_TIMEOUT, run_script(&mut inner, "ROLLBACK")).await,
                 Ok(Ok(_))
             ) {
-                drop(inner.detach());
+                inner.abandon();
             }
         });
     }
@@ -153,11 +169,21 @@ impl Drop for Conn {
 
 impl Row {
     pub fn int(&self, column: usize) -> Result<i64, StoreError> {
-        Ok(self.0.try_get(column)?)
+        Ok(match &self.0 {
+            PerEngine::Sqlite(row) => row.try_get(column)?,
+            // A literal or a comparison gives an integer of four bytes.
+            PerEngine::Postgres(row) => {
+                (row.try_get(column)).or_else(|_| row.try_get::<i32, _>(column).map(i64::from))?
+            }
+        })
+    }
+
+    pub(super) fn width(&self) -> usize {
+        on_engine!(&self.0, row => row.len())
     }
 
     pub fn text(&self, column: usize) -> Result<&str, StoreError> {
-        Ok(self.0.try_get(column)?)
+        Ok(on_engine!(&self.0, row => row.try_get(column))?)
     }
 
     pub fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T, StoreError> {
@@ -169,8 +195,16 @@ pub fn json(value: &impl Serialize) -> Result<Arg, StoreError> {
     Ok(Arg::Text(serde_json::to_string(value)?))
 }
 
+async fn run_script(connection: &mut Connection, sql: &'static str) -> sqlx::Result<()> {
+    on_engine!(connection, it => it.execute(sql).await.map(drop))
+}
+
 /// SQL comes from this crate alone; whatever comes from outside is bound.
-fn query(sql: &str, args: Vec<Arg>) -> Query<'static, Any, AnyArguments> {
+fn query<D: Database>(sql: &str, args: Vec<Arg>) -> Query<'static, D, D::Arguments>
+where
+    i64: for<'a> Encode<'a, D> + Type<D>,
+    String: for<'a> Encode<'a, D> + Type<D>,
+{
     args.into_iter()
         .fold(sqlx::query(AssertSqlSafe(sql)), |query, arg| match arg {
             Arg::Int(number) => query.bind(number),

@@ -51,7 +51,7 @@ impl Store {
                 break;
             }
         }
-        let mut writer = Conn::acquire(&self.writer, self.engine).await?;
+        let mut writer = Conn::acquire(&self.writer).await?;
         writer.wal("PASSIVE").await.map(drop)
     }
 }
