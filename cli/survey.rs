@@ -13,6 +13,7 @@ use serde_json::{Value, value::RawValue};
 use tokio::time::{Instant, timeout, timeout_at};
 use vitals_common::{
     discover::Found,
+    parts::OWNERS,
     verdict::ResourceId,
     workload::{KINDS, WorkloadKind},
 };
@@ -99,6 +100,18 @@ impl Surveyor<'_> {
             let listed = timeout_at(deadline, self.read_all(&resource, namespace)).await;
             findings.add(rbac_name(&resource), listed.unwrap_or_else(|_| Err(late())));
         }
+        for owner in &OWNERS {
+            // An owner is seldom in the namespace that it deploys to.
+            let listing = async {
+                let resource = self.discover(owner.group, owner.kind).await?;
+                self.read_all(&resource, None).await
+            };
+            let name = format!("{}s.{}", owner.kind.to_lowercase(), owner.group);
+            match timeout_at(deadline, listing).await {
+                Ok(Err(Failure::Status(404, _))) => {}
+                listed => findings.add(name, listed.unwrap_or_else(|_| Err(late()))),
+            }
+        }
         let listed = timeout_at(deadline, self.read_crds(crds)).await;
         let name = rbac_name(&built_in(CRD));
         findings.add(name, listed.unwrap_or_else(|_| Err(late())));
@@ -175,15 +188,19 @@ impl Surveyor<'_> {
     }
 
     async fn resolve(&self, kind: &WorkloadKind) -> Result<ApiResource, Failure> {
-        if kind.built_in {
-            return Ok(built_in((kind.group, kind.kind)));
+        match kind.built_in {
+            true => Ok(built_in((kind.group, kind.kind))),
+            false => self.discover(kind.group, kind.kind).await,
         }
-        let group = in_time(kube::discovery::group(self.client, kind.group)).await?;
+    }
+
+    async fn discover(&self, group: &str, kind: &str) -> Result<ApiResource, Failure> {
+        let group = in_time(kube::discovery::group(self.client, group)).await?;
         let mut served = group
             .resources_by_stability()
             .into_iter()
             .map(|(resource, _)| resource);
-        let found = served.find(|resource| resource.kind == kind.kind);
+        let found = served.find(|resource| resource.kind == kind);
         found.ok_or_else(not_served)
     }
 }

@@ -26,6 +26,7 @@ pub mod limits;
 pub mod manifest;
 mod moment;
 mod names;
+pub mod parts;
 pub mod period;
 pub mod plan;
 pub mod ready_checks;

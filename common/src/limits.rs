@@ -20,6 +20,8 @@ pub const DEFINITION_BYTES: usize = 256 << 10;
 pub const REQUEST_BYTES: usize = 16 << 20;
 /// Probes in one Addon.
 pub const PROBES_PER_ADDON: usize = 500;
+/// Parts that one agent follows.
+pub const PARTS_PER_CLUSTER: usize = 5_000;
 /// Checks in one Addon.
 pub const CHECKS_PER_ADDON: usize = 100;
 /// Checks that one agent runs.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use vitals_proto::{
     feature,
     v1::{
-        Check, FeedbackRule, JsonPath, ProbeField, ResourceIdentifier, WellKnownStatus,
+        Check, FeedbackRule, JsonPath, Parts, ProbeField, ResourceIdentifier, WellKnownStatus,
         feedback_rule::Rule,
     },
 };
@@ -178,18 +178,24 @@ pub fn identifiers(probe: &Probe) -> Vec<ResourceIdentifier> {
 /// `reads_paths` says that the rules for its group read paths.
 pub fn lacking(field: &Field, reads_paths: bool, features: &[&str]) -> Option<&'static str> {
     let by_kind = !field.identifier.kind.is_empty();
+    let by_parts = asks_for_parts(&field.rules);
     let by_path = field
         .rules
         .iter()
         .any(|r| matches!(r.rule, Some(Rule::JsonPath(_))));
     [
         (feature::CHECKS, field.check.is_some()),
+        (feature::PARTS, by_parts),
         (feature::KIND, by_kind),
         (feature::JSON_PATH, by_path || reads_paths),
     ]
     .into_iter()
     .find(|(feature, needed)| *needed && !features.contains(feature))
     .map(|(feature, _)| feature)
+}
+
+pub fn asks_for_parts(rules: &[FeedbackRule]) -> bool {
+    (rules.iter()).any(|rule| matches!(rule.rule, Some(Rule::Parts(_))))
 }
 
 fn rules(probe: &Probe) -> Vec<FeedbackRule> {
@@ -200,6 +206,7 @@ fn rules(probe: &Probe) -> Vec<FeedbackRule> {
         })
     });
     std::iter::once(Rule::WellKnownStatus(WellKnownStatus {}))
+        .chain(probe.parts.then_some(Rule::Parts(Parts {})))
         .chain(paths)
         .map(|rule| FeedbackRule { rule: Some(rule) })
         .collect()

@@ -19,6 +19,8 @@ pub mod feature {
     pub const EVIDENCE: &str = "evidence";
     /// Runs a `ProbeField.check`, as far as the spoke allows.
     pub const CHECKS: &str = "checks";
+    /// Follows the `Parts` rule.
+    pub const PARTS: &str = "parts";
     /// Every feature of this release.
-    pub const ALL: [&str; 4] = [KIND, JSON_PATH, EVIDENCE, CHECKS];
+    pub const ALL: [&str; 5] = [KIND, JSON_PATH, EVIDENCE, CHECKS, PARTS];
 }

@@ -6,6 +6,7 @@ use prost::Message;
 use serde_json::Value;
 use vitals_common::{
     extract::{Extracted, Extractor, Fact, LeaseFacts, Needs, Source, redact},
+    manifest::component::Component,
     text::matches_pattern,
     wire,
 };
@@ -99,6 +100,11 @@ impl Kept {
     pub fn needs(&self) -> Option<(&Extracted, &Needs)> {
         let mut views = self.views().iter().flatten();
         views.find_map(|extracted| Some((extracted, extracted.needs.as_deref()?)))
+    }
+
+    pub fn component(&self) -> Option<&Component> {
+        let mut views = self.views().iter().flatten();
+        views.find_map(|extracted| extracted.component.as_deref())
     }
 
     pub fn lease(&self) -> Option<&LeaseFacts> {

@@ -6,6 +6,7 @@ mod digest;
 mod evidence;
 mod groups;
 mod leases;
+mod parts;
 mod plan;
 mod refresh;
 mod scopes;
@@ -27,6 +28,7 @@ use self::{
     digest::{Digest, Kept},
     evidence::{Evidence, Subject},
     groups::Groups,
+    parts::Parts,
     plan::Plan,
     tasks::{CacheId, Event, Run, Tasks},
 };
@@ -49,7 +51,9 @@ const REMEMBERED_CHANGES: usize = 1_024;
 pub struct Observer {
     api: Api,
     tasks: Tasks,
+    /// The hub's probes, and after them those of parts.
     set: ProbeSet,
+    parts: Parts,
     groups: Groups,
     plan: Plan,
     caches: Caches,
@@ -75,6 +79,7 @@ impl Observer {
             tasks: Tasks::new(api.clone()),
             api,
             set: ProbeSet::default(),
+            parts: Parts::default(),
             groups: Groups::default(),
             plan: Plan::default(),
             caches: Caches::default(),
@@ -92,6 +97,13 @@ impl Observer {
     pub fn follow(&mut self, set: ProbeSet) {
         self.set = set;
         self.checks.follow(&self.set, &mut self.tasks);
+        self.watch_probes();
+        self.follow_parts();
+    }
+
+    /// `set` holds only the hub's probes so far.
+    fn watch_probes(&mut self) {
+        self.parts.extend(&mut self.set.probes);
         self.groups.follow(&self.set.probes, &mut self.tasks);
         match (self.groups.depend_on_crds(), self.crds) {
             (true, None) => {
@@ -181,6 +193,7 @@ impl Observer {
                 lost = Some(cause);
             }
         }
+        self.follow_parts();
         if self.changed_objects.len() > REMEMBERED_CHANGES {
             self.changed_objects.clear();
             self.reconsider(0..self.plan.bindings.len());
@@ -223,6 +236,10 @@ impl Observer {
                 None => discovery::may_define(name),
             });
         } else if let Some(watch) = self.watches.iter().position(|watched| *watched == id) {
+            self.parts.stale |= change.as_ref().is_none_or(|(key, before)| {
+                let [before, after] = [before.as_ref(), self.caches[id].object(key)];
+                before.map(Kept::component) != after.map(Kept::component)
+            }) && self.plan.watches[watch].has_parts();
             let excusable = self.evidence.asking_for_workloads();
             let near = excusable
                 .filter(|(_, service)| key.is_none_or(|key| key.namespace == service.namespace));
@@ -295,6 +312,7 @@ impl Observer {
         }
         old.into_iter().for_each(|(_, id)| self.caches.remove(id));
         self.changed_probes = (0..self.plan.bindings.len()).collect();
+        self.parts.stale = true;
     }
 
     fn sweep(&mut self) {

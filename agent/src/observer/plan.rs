@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use vitals_common::{
     extract::{Extractor, KindFacts},
     limits::CHECKS_PER_CLUSTER,
+    plan::asks_for_parts,
     text::matches_pattern,
     workload,
 };
@@ -136,6 +137,10 @@ impl WatchPlan {
         let only = names.first().filter(|_| names.len() == 1);
         let exact = only.filter(|name| !name.is_empty() && !name.contains('*'));
         self.target.name = exact.map(|name| name.to_string());
+    }
+
+    pub fn has_parts(&self) -> bool {
+        self.views.iter().any(|(rules, _)| asks_for_parts(rules))
     }
 
     pub fn digest(&self) -> Digest {

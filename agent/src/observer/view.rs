@@ -43,7 +43,8 @@ impl Observer {
 
     /// Has `probes` turn up in the next changes.
     pub fn reconsider(&mut self, probes: impl IntoIterator<Item = usize>) {
-        self.changed_probes.extend(probes);
+        let count = self.probe_count();
+        (self.changed_probes).extend(probes.into_iter().filter(|probe| *probe < count));
     }
 
     pub fn take_changes(&mut self) -> Changes {
@@ -72,6 +73,9 @@ impl Observer {
     }
 
     pub fn state(&self, probe: usize) -> ProbeState<'_> {
+        if let Some(fault) = self.parts.overriding(probe) {
+            return ProbeState::Failed(fault);
+        }
         let identifier = self.set.probes[probe].identifier.as_ref();
         match &self.plan.bindings[probe] {
             Binding::Unresolved => ProbeState::Pending,
@@ -102,11 +106,15 @@ impl Observer {
     }
 
     pub fn keys(&self, probe: usize) -> impl Iterator<Item = &ObjectKey> {
-        let watched = (self.watched(probe).into_iter()).flat_map(move |(id, view)| {
-            let objects = self.caches[id].objects();
-            objects.filter_map(move |(key, kept)| self.seen(probe, view, key, kept).and(Some(key)))
-        });
+        let watched = self.extracted(probe).map(|(key, _)| key);
         watched.chain(self.checks.key(probe))
+    }
+
+    pub(super) fn extracted(&self, probe: usize) -> impl Iterator<Item = (&ObjectKey, &Extracted)> {
+        (self.watched(probe).into_iter()).flat_map(move |(id, view)| {
+            let objects = self.caches[id].objects();
+            objects.filter_map(move |(key, kept)| Some((key, self.seen(probe, view, key, kept)?)))
+        })
     }
 
     pub fn values(&self, probe: usize, key: &ObjectKey) -> Values {

@@ -14,6 +14,8 @@ pub struct Reporter {
     revision: Option<u64>,
     /// A snapshot is owed. From this time on, it waits for no more probes.
     snapshot_by: Option<Instant>,
+    /// How long the latest snapshot was allowed to wait.
+    patience: Duration,
     sent: Sent,
     /// One batch. Until it has gone, changes collapse in the observer.
     outbox: VecDeque<Feedback>,
@@ -40,7 +42,7 @@ impl Reporter {
     }
 
     pub fn owe_snapshot(&mut self, within: Duration) {
-        self.snapshot_by = Some(Instant::now() + within);
+        (self.snapshot_by, self.patience) = (Some(Instant::now() + within), within);
         if let Some(unsent) = self.answering.take().filter(|_| !self.outbox.is_empty()) {
             self.refreshing.get_or_insert(unsent);
         }
@@ -84,6 +86,9 @@ impl Reporter {
         if observer.is_suspended() || self.has_chunk() {
             return;
         }
+        if observer.take_renumbered() {
+            (self.snapshot_by).get_or_insert(Instant::now() + self.patience);
+        }
         if let Some(asked) = self.next_refresh.take_if(|_| self.refreshing.is_none()) {
             self.refreshing = Some(observer.begin_refresh(asked));
         }
@@ -101,7 +106,8 @@ impl Reporter {
         let reports = self.sent.reports(observer);
         if snapshot || refreshed.is_some() || !reports.is_empty() {
             let counter = refreshed.as_ref().map_or(0, |refresh| refresh.counter);
-            self.outbox = chunks::cut(revision, snapshot, counter, reports).into();
+            let parts = snapshot.then(|| observer.parts());
+            self.outbox = chunks::cut(revision, parts, counter, reports).into();
             self.answering = refreshed;
         }
     }

@@ -117,6 +117,9 @@ pub struct Probe {
     /// Absent is fine; present and broken is not.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
+    /// What its Flux or Argo CD objects list as their parts is probed too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub parts: bool,
     /// Its workloads must want pods, and have this many ready.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_ready: Option<u32>,

@@ -6,7 +6,7 @@ use super::{AddonSpec, CLUSTER_LABEL, Check, Definition, Probe, Span, Spec, heal
 use crate::{
     checks,
     jsonpath::JsonPath,
-    limits, plan,
+    limits, parts, plan,
     selector::{self, Selector},
     text, workload,
 };
@@ -189,7 +189,15 @@ pub(crate) fn validate_probe(probe: &Probe) -> Result<(), Fault> {
     label_selector("selector", probe.selector.as_ref())?;
     label_selector("clusters", probe.clusters.as_ref())?;
     min_ready(probe)?;
+    lists_parts(probe)?;
     feedback(probe)
+}
+
+fn lists_parts(probe: &Probe) -> Result<(), Fault> {
+    let holds = !probe.parts || plan::identifiers(probe).iter().all(parts::names_an_owner);
+    let owners = parts::OWNERS.map(|owner| format!("{} in group {}", owner.kind, owner.group));
+    let message = format!("only these kinds list their parts: {}", owners.join(", "));
+    Fault::unless(holds, "parts", message)
 }
 
 fn min_ready(probe: &Probe) -> Result<(), Fault> {

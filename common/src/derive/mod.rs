@@ -1,7 +1,7 @@
 //! From rendered manifests to the Addon that watches them, and to the role that its probes need.
 
 mod hint;
-mod kinds;
+pub(crate) mod kinds;
 mod needs;
 mod role;
 
@@ -19,7 +19,7 @@ use crate::{
     input::InputError,
     manifest::{
         self, Manifest,
-        component::{self, Component, Role, Workloads},
+        component::{self, Component, Workloads},
     },
     ready_checks, text,
     verdict::ResourceId,
@@ -145,18 +145,10 @@ fn placed(mut id: ResourceId, options: Options) -> ResourceId {
     id
 }
 
-/// What the workloads serve through. A Service of other pods is not: monitoring charts ship
-/// several that match nothing on a managed cluster.
+/// What the workloads serve through.
 fn serving(components: &[Component]) -> BTreeSet<ResourceId> {
     let workloads = Workloads::among(components);
-    let serves = |Component { id, role }: &&Component| match role {
-        Role::Service(service) => {
-            service.is_load_balancer || !workloads.behind(&id.namespace, service).is_empty()
-        }
-        Role::Extension(_) => true,
-        Role::Workload(_) | Role::CronJob => false,
-    };
-    let serving = components.iter().filter(serves);
+    let serving = components.iter().filter(|one| one.serves(&workloads));
     serving.map(|component| component.id.clone()).collect()
 }
 

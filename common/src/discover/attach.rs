@@ -7,7 +7,9 @@ use serde_json::Value;
 use super::{Claim, Survey};
 use crate::{
     manifest::component::{self, Backend, Component, Role, Service, Workloads},
+    parts,
     verdict::ResourceId,
+    workload::Family,
 };
 
 /// The little that is kept of an object of a cluster.
@@ -25,11 +27,14 @@ impl Found {
             Role::Extension(backends) => backends.first().map_or("", |to| &to.service.namespace),
             _ => &component.id.namespace,
         };
-        let claim = Claim::of(
-            namespace,
-            &component::labels(&metadata["labels"]),
-            &component::labels(&metadata["annotations"]),
-        );
+        let claim = match component.role {
+            Role::Owner(_) => Claim::of_owner(&component.id)?,
+            _ => Claim::of(
+                namespace,
+                &component::labels(&metadata["labels"]),
+                &component::labels(&metadata["annotations"]),
+            ),
+        };
         let is_workload = matches!(component.role, Role::Workload(_));
         // Either would be Missing a moment later.
         let leaves = !metadata["deletionTimestamp"].is_null()
@@ -58,7 +63,7 @@ pub fn survey(found: &[Found], namespace: Option<&str>) -> Survey {
         let claim = match &component.role {
             Role::CronJob => surveyor.by_release(claim).or_else(|| Some(claim.clone())),
             Role::Service(service) => surveyor.of_service(&id.namespace, service, claim),
-            Role::Workload(_) | Role::Extension(_) => None,
+            Role::Workload(_) | Role::Extension(_) | Role::Owner(_) => None,
         };
         (surveyor.survey).extend(claim.map(|claim| (id.clone(), claim)));
     }
@@ -68,14 +73,19 @@ pub fn survey(found: &[Found], namespace: Option<&str>) -> Survey {
             (surveyor.survey).extend(claim.map(|claim| (component.id.clone(), claim)));
         }
     }
+    for Found { component, claim } in found {
+        surveyor.add_owner(component, claim, namespace);
+    }
     surveyor.survey
 }
 
 /// Adds a later survey. What has gone stays, and so does an object's addon when its workload goes.
+/// A part stays one, since it leaves its owner's list a moment before or after it goes.
 pub fn merge(known: &mut Survey, later: Survey) {
     for (id, claim) in later {
         let was_attached = known.get(&id).is_some_and(|old| old.workload().is_some());
-        if claim.workload().is_some() || !was_attached {
+        let was_part = known.get(&id).is_some_and(Claim::is_part);
+        if claim.is_part() || (!was_part && (claim.workload().is_some() || !was_attached)) {
             known.insert(id, claim);
         }
     }
@@ -89,6 +99,30 @@ struct Surveyor<'a> {
 }
 
 impl Surveyor<'_> {
+    /// Has a Flux or Argo CD object stand for what it lists. One that lists others of its sort
+    /// does not, or a whole cluster would be one addon.
+    fn add_owner(&mut self, owner: &Component, claim: &Claim, namespace: Option<&str>) {
+        let parts = owner.parts();
+        let is_found = |id: &&ResourceId| self.survey.contains_key(*id);
+        let found: Vec<_> = parts.iter().filter(is_found).collect();
+        let is_here = namespace.is_none() || !found.is_empty();
+        let is_leaf = !parts.iter().any(|id| parts::is_owner(&id.group, &id.kind));
+        if parts.is_empty() || !is_leaf || !is_here {
+            return;
+        }
+        let is_workload = |id: &ResourceId| Family::of(&id.group, &id.kind) != Family::Other;
+        // Workloads have one name on every cluster, where their owners often do not.
+        let attached = match found.iter().find(|id| is_workload(id)) {
+            Some(workload) => claim.attached_to(workload),
+            None => claim.clone(),
+        };
+        for id in found {
+            let claim = if is_workload(id) { claim } else { &attached };
+            self.survey.insert(id.clone(), claim.as_part());
+        }
+        self.survey.insert(owner.id.clone(), attached);
+    }
+
     fn by_release(&self, claim: &Claim) -> Option<Claim> {
         let mut of_name = self.releases.get(claim.name())?.iter();
         let (workload, _) = of_name.find(|(_, other)| claim.agrees_with(other))?;

@@ -16,6 +16,8 @@ pub struct Claim {
     names_a_release: bool,
     /// The workload whose addon it is in, whatever the rest says.
     workload: Option<ResourceId>,
+    /// A Flux or Argo CD object lists it, whose probe covers it.
+    is_part: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,7 +70,36 @@ impl Claim {
             release_namespace: release_namespace.to_owned(),
             names_a_release,
             workload: None,
+            is_part: false,
         }
+    }
+
+    /// The claim of a Flux or Argo CD object, which is a release of its own name.
+    pub(super) fn of_owner(owner: &ResourceId) -> Option<Self> {
+        let is_helm = owner.kind == "HelmRelease";
+        Some(Self {
+            source: if is_helm {
+                Source::Helm
+            } else {
+                Source::GitOps
+            },
+            name: to_name(&owner.name)?,
+            release_namespace: if is_helm { &owner.namespace } else { "" }.to_owned(),
+            names_a_release: true,
+            workload: None,
+            is_part: false,
+        })
+    }
+
+    pub(super) fn as_part(&self) -> Self {
+        Self {
+            is_part: true,
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn is_part(&self) -> bool {
+        self.is_part
     }
 
     pub(super) fn name(&self) -> &str {

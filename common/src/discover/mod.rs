@@ -16,7 +16,7 @@ pub use self::{
 pub use crate::names::cluster_names;
 use crate::{
     definition::{AddonSpec, CLUSTER_LABEL, Check, Definition, Metadata, Probe, Spec},
-    limits, names,
+    limits, names, parts,
     ready_checks::{self, Fitted},
     selector::{Operator, Requirement, Selector},
     verdict::ResourceId,
@@ -49,6 +49,7 @@ pub fn addons_with_checks(
     let settled = claim::settle(&surveys);
     let mut unseen = Names::new();
     let mut members: BTreeMap<String, BTreeMap<&ResourceId, Names>> = BTreeMap::new();
+    let mut as_parts = BTreeSet::new();
     for (cluster, survey) in fleet {
         if survey.is_none() {
             unseen.insert(cluster);
@@ -57,6 +58,7 @@ pub fn addons_with_checks(
             let addon = settled.get(claim.workload().unwrap_or(id));
             let addon = members.entry(addon.map_or(claim.name(), String::as_str).into());
             addon.or_default().entry(id).or_default().insert(cluster);
+            as_parts.extend(claim.is_part().then_some((id, cluster.as_str())));
         }
     }
     for clusters in members.values_mut().flat_map(BTreeMap::values_mut) {
@@ -68,9 +70,12 @@ pub fn addons_with_checks(
     let mut addons = Vec::new();
     for (name, members) in members {
         let clusters: Names = members.values().flatten().copied().collect();
-        let probes = members
-            .iter()
-            .map(|(id, on)| probe(id, only(on, &clusters)));
+        let probes = members.iter().filter_map(|(id, on)| {
+            let by_name: Names = (on.iter().copied())
+                .filter(|cluster| !as_parts.contains(&(*id, *cluster)))
+                .collect();
+            (by_name != unseen).then(|| probe(id, only(&by_name, &clusters)))
+        });
         // The last quarter is left for the Addon's own list of clusters.
         let quarter = limits::DEFINITION_BYTES / 4;
         let mut probes = within_limits(probes, limits::PROBES_PER_ADDON, 2 * quarter);
@@ -134,6 +139,7 @@ fn probe(id: &ResourceId, clusters: Option<Selector>) -> Probe {
         namespace: unless_empty(&id.namespace),
         name: Some(id.name.clone()),
         clusters,
+        parts: parts::is_owner(&id.group, &id.kind),
         ..Probe::default()
     }
 }

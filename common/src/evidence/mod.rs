@@ -44,6 +44,8 @@ pub(crate) mod name {
     pub const BUNDLES: &str = "Evidence/Bundles";
     pub const LEASE: &str = "Evidence/Lease";
     pub const SCHEDULE: &str = "Evidence/Schedule";
+    /// Why the parts of a Flux or Argo CD object cannot be probed.
+    pub const PARTS_UNKNOWN: &str = "Evidence/PartsUnknown";
 }
 
 const NOT_BEFORE: &str = ".status.notBefore";
@@ -96,6 +98,9 @@ impl Kind {
         })
     }
 }
+
+/// The groups for which [`paths`] has an answer.
+pub(crate) const GROUPS_WITH_PATHS: [&str; 3] = ["", "apiextensions.k8s.io", "cert-manager.io"];
 
 /// The kind in `group` of which these rules read paths, which any agent can report, and the paths.
 pub(crate) fn paths(group: &str) -> Option<(&'static str, &'static [&'static str])> {

@@ -29,8 +29,10 @@ use self::{other_kind::OtherKind, read::Unreadable};
 use crate::{
     evidence,
     jsonpath::{self, JsonPath},
-    limits, text,
-    verdict::Feedback,
+    limits,
+    manifest::component::Component,
+    parts, plan, text,
+    verdict::{Feedback, ResourceId},
     well_known::{self as name, Values},
     workload::Family,
 };
@@ -54,6 +56,8 @@ pub struct Extracted {
     pub wants: Option<EvidenceQuery>,
     /// Set where other objects, or a clock, have something to add. It covers `wants`.
     pub needs: Option<Box<Needs>>,
+    /// Set for an owner or a part, where that tells which parts to probe.
+    pub component: Option<Box<Component>>,
 }
 
 impl Extracted {
@@ -64,6 +68,7 @@ impl Extracted {
             feedback,
             wants: None,
             needs: None,
+            component: None,
         }
     }
 }
@@ -71,10 +76,12 @@ impl Extracted {
 /// Reads objects of one kind for one probe.
 #[derive(Clone, Debug)]
 pub struct Extractor {
+    group: String,
     kind: String,
     family: Family,
     evidence: Option<evidence::Kind>,
     well_known: bool,
+    parts: bool,
     other_kind: OtherKind,
     fields: Vec<Field>,
 }
@@ -124,7 +131,9 @@ impl Extractor {
             for_rules,
         });
         Self {
+            group: group.into(),
             kind: kind.into(),
+            parts: plan::asks_for_parts(rules),
             family,
             evidence: evidence::Kind::of(group, kind),
             well_known: (rules.iter())
@@ -145,6 +154,7 @@ impl Extractor {
         let is_read = self.well_known && unsettled.is_ok();
         let needs = is_read.then(|| self.read_evidence(object, wants.as_ref(), &mut feedback));
         let needs = needs.flatten().map(Box::new);
+        let component = self.read_component(object, &mut feedback);
         let mut unreadable = unsettled.err();
         let mut room = limits::RESOURCE_BYTES - RESERVED_BYTES;
         feedback.retain(|name, value| {
@@ -169,7 +179,24 @@ impl Extractor {
             feedback,
             wants,
             needs,
+            component,
         }
+    }
+
+    fn read_component(&self, object: &Value, out: &mut Feedback) -> Option<Box<Component>> {
+        let metadata = self.parts.then_some(&object["metadata"])?;
+        let id = ResourceId {
+            group: self.group.clone(),
+            kind: self.kind.clone(),
+            namespace: read::str_of(&metadata["namespace"]).into(),
+            name: read::str_of(&metadata["name"]).into(),
+        };
+        let component = Component::read(id, object);
+        if component.is_none() && parts::is_owner(&self.group, &self.kind) {
+            let why = parts::listed(&self.group, object).err();
+            out.set_some(evidence::name::PARTS_UNKNOWN, why);
+        }
+        component.map(Box::new)
     }
 
     fn read_evidence(

@@ -15,6 +15,7 @@ use crate::{
     extract::read,
     judgement::{Progress, unreadable},
     moment::Moment,
+    parts,
     verdict::{Feedback, ResourceId},
     well_known::{self as name, Values},
     workload::Family,
@@ -44,6 +45,7 @@ impl Rules {
         }
         let judgement = self.by_status(id, feedback, &moment);
         let mut judgement = evidence::judge(id, feedback, context.min_ready, judgement, &moment);
+        judgement = parts::judge(feedback, judgement);
         if context.lacks_evidence {
             judgement = evidence::warn_of_old_agent(id, feedback, judgement);
         }

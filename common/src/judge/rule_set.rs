@@ -52,6 +52,13 @@ impl Rules {
         self
     }
 
+    /// Every group that has rules of its own.
+    pub fn groups(&self) -> BTreeSet<&str> {
+        let built_in = self.libraries.iter().flat_map(|library| library.groups());
+        let applied = self.applied.keys().map(String::as_str);
+        (applied.chain(built_in).chain(evidence::GROUPS_WITH_PATHS)).collect()
+    }
+
     /// What agents must report for probes in `group`.
     pub fn kind_fields(&self, group: &str) -> Vec<KindFields> {
         self.kind_fields_for(group, true)

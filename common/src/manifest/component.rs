@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::{
     extract::read::{items, str_of},
+    parts,
     selector::Labels,
     verdict::ResourceId,
     workload::Family,
@@ -33,6 +34,8 @@ pub enum Role {
     /// A webhook configuration, an aggregated APIService or a CRD with a conversion webhook,
     /// with the Services that it has the API server call.
     Extension(Vec<Backend>),
+    /// A Flux or Argo CD object, with the parts that it lists.
+    Owner(Vec<ResourceId>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -87,7 +90,8 @@ pub struct Backend {
 }
 
 impl Component {
-    /// None for any other kind, a local APIService and a CRD that converts nothing.
+    /// None for any other kind, a local APIService, a CRD that converts nothing and an owner whose
+    /// parts are not known.
     pub fn read(id: ResourceId, object: &Value) -> Option<Self> {
         let spec = &object["spec"];
         let role = match (id.group.as_str(), id.kind.as_str()) {
@@ -112,9 +116,32 @@ impl Component {
                 let client = &spec["conversion"]["webhook"]["clientConfig"];
                 Role::Extension(Vec::from_iter(Backend::read(client)))
             }
+            (group, kind) if parts::is_owner(group, kind) => {
+                Role::Owner(parts::listed(group, object).ok()?)
+            }
             _ => return None,
         };
         Some(Self { id, role })
+    }
+
+    /// Whether `workloads` serve through it. A Service of other pods does not count: monitoring
+    /// charts ship several that match nothing on a managed cluster.
+    pub fn serves(&self, workloads: &Workloads) -> bool {
+        match &self.role {
+            Role::Service(service) => {
+                service.is_load_balancer
+                    || !workloads.behind(&self.id.namespace, service).is_empty()
+            }
+            Role::Extension(_) => true,
+            Role::Workload(_) | Role::CronJob | Role::Owner(_) => false,
+        }
+    }
+
+    pub fn parts(&self) -> &[ResourceId] {
+        match &self.role {
+            Role::Owner(parts) => parts,
+            _ => &[],
+        }
     }
 }
 

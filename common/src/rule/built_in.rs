@@ -60,6 +60,10 @@ impl Library {
             .filter(move |rule| rule.spec.group == group)
     }
 
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        self.rules.iter().map(|rule| rule.spec.group.as_str())
+    }
+
     pub fn is_configuration(&self, group: &str, kind: &str) -> bool {
         let kind = kind.to_ascii_lowercase();
         let lines = self

@@ -12,6 +12,7 @@ use vitals_common::{
     Millis,
     judge::{self, Judgement},
     limits::{FEEDBACK_BYTES_PER_CLUSTER, MESSAGE_CHARS, RESOURCE_BYTES, RESOURCES_PER_CLUSTER},
+    parts,
     text::plain,
     time,
     verdict::{Feedback, ResourceId},
@@ -261,6 +262,10 @@ impl Judge {
                 .any(|sibling| sibling.outcome == Outcome::Synced);
             (leads && siblings.iter().all(Field::found_nothing))
                 .then(|| unseen::missing(self.identifier(field), served))
+                .map(|missing| match planned.is_part {
+                    true => parts::absent(missing),
+                    false => missing,
+                })
         };
         if judgement.is_none() || state.find(&id).is_err() {
             self.clear(field);

@@ -11,7 +11,7 @@ use vitals_proto::v1::{Outcome, ResourceIdentifier};
 /// The verdict of a probe that the agent could not answer. `None` if it could.
 pub fn unanswered(outcome: Outcome, cause: &str) -> Option<Judgement> {
     let (reason, otherwise) = match outcome {
-        Outcome::Synced | Outcome::NotServed => return None,
+        Outcome::Synced | Outcome::NotServed | Outcome::PassedOver => return None,
         Outcome::Unspecified | Outcome::Pending => ("Pending", "the agent has not read it yet"),
         Outcome::Forbidden => ("Forbidden", "the agent may not read it"),
         Outcome::Unreachable => ("Unreachable", "the agent could not ask for it"),

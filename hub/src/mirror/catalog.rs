@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    ops::Range,
     sync::{Arc, Mutex, Weak},
 };
 
@@ -13,17 +12,13 @@ use vitals_common::{
     definition::{AddonSpec, HealthRuleSpec, Kind, Metadata, SilenceSpec},
     dependencies::Dependencies,
     judge::Rules,
-    plan::{self, Field},
+    plan,
     selector::{Labels, Selector},
     silence::Timetable,
     text::matches_pattern,
-    time::Timing,
-};
-use vitals_proto::{
-    feature,
-    v1::{KindFields, ProbeField, ProbeSet},
 };
 
+use super::plan::Plan;
 use crate::{digest::Digest, intern::Interned, store::definitions::DefinitionRecord, sync::lock};
 
 #[derive(Clone)]
@@ -70,34 +65,6 @@ pub(super) struct Narrowing {
     pub clusters: Selector,
     /// The last change to any cluster that it knows of.
     pub records_seq: i64,
-}
-
-/// What one cluster is asked for, and how its answers are judged.
-pub struct Plan {
-    pub digest: u64,
-    pub rules: Arc<Rules>,
-    pub addons: Vec<PlannedAddon>,
-    pub fields: Vec<PlannedField>,
-    /// For each probe that is sent, its index in `fields`.
-    pub sent: Vec<usize>,
-    /// The agent is too old to send evidence beyond status.
-    pub lacks_evidence: bool,
-    kind_fields: Vec<KindFields>,
-}
-
-pub struct PlannedAddon {
-    pub name: Interned<str>,
-    pub digest: u64,
-    pub timing: Timing,
-    pub fields: Range<usize>,
-}
-
-pub struct PlannedField {
-    /// The index in `Plan::addons`.
-    pub addon: usize,
-    pub field: Field,
-    /// The feature that the agent lacks for it.
-    pub lacking: Option<&'static str>,
 }
 
 impl<S: Clone + Serialize + DeserializeOwned> Defined<S> {
@@ -153,12 +120,6 @@ fn judged_part(spec: AddonSpec) -> AddonSpec {
     }
 }
 
-/// So that a server which all clusters check gets about 500 runs a second.
-fn check_spread_ms(clusters: usize) -> u32 {
-    const LONGEST: usize = 30_000;
-    (clusters * 2).min(LONGEST) as u32
-}
-
 impl Catalog {
     pub fn new(mut records: Vec<DefinitionRecord>) -> serde_json::Result<Self> {
         records.sort_by(|a, b| a.metadata.name.cmp(&b.metadata.name));
@@ -175,9 +136,11 @@ impl Catalog {
         for addon in &mut addons {
             let probed = addon.spec.probes.iter().flat_map(plan::identifiers);
             let groups: BTreeSet<_> = probed.map(|identifier| identifier.group).collect();
+            // A part may be of any group.
+            let has_parts = addon.spec.probes.iter().any(|probe| probe.parts);
             for rule in &health_rules {
                 let pattern = rule.spec.group.to_lowercase();
-                if groups.iter().any(|group| matches_pattern(&pattern, group)) {
+                if has_parts || groups.iter().any(|group| matches_pattern(&pattern, group)) {
                     addon.digest = addon.digest.with(rule.digest.0.to_le_bytes());
                 }
             }
@@ -244,87 +207,15 @@ impl Catalog {
         if let Some(plan) = plans.get(&digest).and_then(Weak::upgrade) {
             return plan;
         }
-        let mut plan = Plan {
-            digest,
-            rules: self.rules.clone(),
-            addons: Vec::new(),
-            fields: Vec::new(),
-            sent: Vec::new(),
-            lacks_evidence: !features.contains(&feature::EVIDENCE),
-            kind_fields: Vec::new(),
-        };
+        let mut plan = Plan::empty(digest, self.rules.clone(), features);
         let mut groups = HashMap::new();
         for (addon, digest) in applying() {
+            let addon = (&addon.name, &addon.spec);
             plan.add(addon, digest, labels, features, &mut groups);
         }
         let plan = Arc::new(plan);
         plans.retain(|_, plan| plan.strong_count() > 0);
         plans.insert(digest, Arc::downgrade(&plan));
         plan
-    }
-}
-
-impl Plan {
-    pub fn probe_set(
-        &self,
-        revision: u64,
-        heartbeat_interval_ms: u32,
-        clusters: usize,
-    ) -> ProbeSet {
-        ProbeSet {
-            revision,
-            probes: self
-                .sent
-                .iter()
-                .map(|&at| ProbeField {
-                    addon: self.fields[at].addon as u32,
-                    ..self.fields[at].field.to_wire()
-                })
-                .collect(),
-            kind_fields: self.kind_fields.clone(),
-            heartbeat_interval_ms,
-            check_spread_ms: check_spread_ms(clusters),
-        }
-    }
-
-    /// `groups` remembers, for each group seen, whether its rules read paths.
-    fn add(
-        &mut self,
-        addon: &Addon,
-        digest: u64,
-        labels: &Labels,
-        features: &[&str],
-        groups: &mut HashMap<String, bool>,
-    ) {
-        let start = self.fields.len();
-        for field in plan::fields(&addon.spec, labels) {
-            let group = field.identifier.group.clone();
-            let reads_paths = *groups.entry(group).or_insert_with_key(|group| {
-                let wanted = self.rules.kind_fields(group);
-                let reads_paths = !wanted.is_empty();
-                for fields in wanted {
-                    if !self.kind_fields.contains(&fields) {
-                        self.kind_fields.push(fields);
-                    }
-                }
-                reads_paths
-            });
-            let lacking = plan::lacking(&field, reads_paths, features);
-            if lacking.is_none() {
-                self.sent.push(self.fields.len());
-            }
-            self.fields.push(PlannedField {
-                addon: self.addons.len(),
-                field,
-                lacking,
-            });
-        }
-        let (name, timing) = (addon.name.clone(), addon.spec.timing());
-        self.addons.push(PlannedAddon {
-            name,
-            digest,
-            timing,
-            fields: start..self.fields.len(),
-        });
     }
 }

@@ -7,6 +7,7 @@ mod clusters;
 mod fleet;
 mod load;
 mod muting;
+mod plan;
 mod scope;
 mod subscriptions;
 
@@ -21,8 +22,9 @@ use std::{
 use tokio::sync::watch;
 
 pub use self::{
-    catalog::{Addon, Catalog, Defined, Plan, Silence},
+    catalog::{Addon, Catalog, Defined, Silence},
     fleet::{Cell, ClusterNow, Fleet, Tally},
+    plan::Plan,
     subscriptions::Subscriptions,
 };
 use crate::{

@@ -4,8 +4,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::time::sleep;
 use tonic::{Code, Status};
+use vitals_common::limits::PARTS_PER_CLUSTER;
 use vitals_proto::v1::{
-    Feedback, Heartbeat, HeartbeatAck, ReportRequest, report_request::Body as Said,
+    Feedback, Heartbeat, HeartbeatAck, Part, ReportRequest, report_request::Body as Said,
     report_response::Body as Answer,
 };
 
@@ -56,7 +57,7 @@ impl Session<'_> {
             .reports
             .iter()
             .map(|report| (report.changed.len() + report.removed.len()).max(1));
-        let cost = sizes.sum::<usize>().max(1);
+        let cost = (sizes.sum::<usize>() + chunk.parts.len()).max(1);
         if chunk.revision != self.revision || !(chunk.snapshot || self.snapshot_begun) {
             return Ok(cost);
         }
@@ -64,7 +65,9 @@ impl Session<'_> {
         if chunk.snapshot {
             self.judge.begin_snapshot(self.plan.clone());
             (self.snapshot_begun, self.api_failing) = (true, false);
+            self.parts = Some(Vec::new());
         }
+        self.take_parts(chunk.parts, chunk.more && chunk.reports.is_empty())?;
         for report in chunk.reports {
             self.judge
                 .take(report, now)
@@ -92,6 +95,27 @@ impl Session<'_> {
             } else {
                 0
             })
+    }
+
+    fn take_parts(&mut self, named: Vec<Part>, more_may_come: bool) -> Result<(), Status> {
+        let Some(parts) = &mut self.parts else {
+            let late = "the agent named parts other than at the start of a snapshot";
+            return (named.is_empty().then_some(())).ok_or_else(|| Status::invalid_argument(late));
+        };
+        if parts.len() + named.len() > PARTS_PER_CLUSTER {
+            let why = format!("the agent named more than {PARTS_PER_CLUSTER} parts");
+            return Err(Status::resource_exhausted(why));
+        }
+        if !named.iter().all(|part| self.plan.admits(part)) {
+            let why = "the agent named a part that is malformed, or that no probe asked for";
+            return Err(Status::invalid_argument(why));
+        }
+        parts.extend(named);
+        let whole = self.parts.take_if(|_| !more_may_come);
+        if let Some(parts) = whole.filter(|parts| !parts.is_empty()) {
+            self.judge.begin_snapshot(self.plan.with_parts(parts));
+        }
+        Ok(())
     }
 
     async fn take_heartbeat(&mut self, heartbeat: Heartbeat) -> Result<(), Status> {

@@ -21,7 +21,8 @@ use tokio::{
 use tonic::{Code, Status, Streaming};
 use vitals_common::{Millis, limits::MESSAGE_CHARS, text::plain};
 use vitals_proto::v1::{
-    ReportRequest, ReportResponse, report_request::Body as Said, report_response::Body as Answer,
+    Part, ReportRequest, ReportResponse, report_request::Body as Said,
+    report_response::Body as Answer,
 };
 
 use super::{judge::Judge, services::Services};
@@ -58,6 +59,8 @@ struct Session<'a> {
     permit: Option<(SemaphorePermit<'a>, Millis)>,
     /// Changes can be taken, since a snapshot of this revision has begun.
     snapshot_begun: bool,
+    /// The parts that a snapshot has named so far, until its first report.
+    parts: Option<Vec<Part>>,
     /// A snapshot or a set of changes waits for more chunks.
     unfinished: bool,
     /// The agent's last request to its API server failed.

@@ -91,6 +91,7 @@ impl<'a> Session<'a> {
             revision: 0,
             permit: Some((permit, now + PERMIT_TIME)),
             snapshot_begun: false,
+            parts: None,
             unfinished: false,
             api_failing: false,
             live: false,
