@@ -2,7 +2,12 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use humantime::Duration;
+use vitals_common::{
+    definition::check_name,
+    inventory::{Followed, Inventory},
+};
 use vitals_hub::{Config, Hub, StartError};
 
 use crate::{
@@ -81,6 +86,15 @@ struct Management {
     /// Take definitions from custom resources. `vitals crds` prints their CRDs
     #[arg(long, env = "VITALS_CRDS")]
     crds: bool,
+    /// Take clusters and their labels from this inventory
+    #[arg(long, env = "VITALS_INVENTORY", value_name = "SYSTEM", ignore_case = true, value_parser = inventories())]
+    inventory: Option<Inventory>,
+    /// Take only the inventory's clusters in this namespace
+    #[arg(long, env = "VITALS_INVENTORY_NAMESPACE", value_name = "NAME", requires = "inventory", value_parser = namespace)]
+    inventory_namespace: Option<String>,
+    /// Write verdicts into this system, as a condition of each ManagedClusterAddOn
+    #[arg(long, env = "VITALS_PUBLISH", value_name = "SYSTEM", ignore_case = true, value_parser = ["ocm"])]
+    publish: Option<String>,
     /// Accept the cluster's tokens, for those whom RBAC lets `view` or `administer` fleet.vitals.dev
     #[arg(long, env = "VITALS_KUBERNETES_AUTH")]
     kubernetes_auth: bool,
@@ -191,6 +205,8 @@ impl Args {
         config.api_tls = trust.api_tls_cert.zip(trust.api_tls_key);
         config.api_behind_proxy = trust.api_behind_proxy;
         config.admin_token = trust.admin_token;
+        config.inventory = self.management.followed()?;
+        config.publish_ocm = self.management.publish.is_some();
         config.crds = self.management.crds;
         config.kubernetes_auth = self.management.kubernetes_auth;
         config.kubernetes_audiences = self.management.kubernetes_audience;
@@ -200,6 +216,29 @@ impl Args {
         config.alerts = self.alerts.into_config()?;
         Ok(config)
     }
+}
+
+impl Management {
+    fn followed(&self) -> Result<Option<Followed>> {
+        let namespace = self.inventory_namespace.clone();
+        if self.inventory == Some(Inventory::Ocm) && namespace.is_some() {
+            let why = "a ManagedCluster is in no namespace: leave out --inventory-namespace";
+            return Err(Error::usage(why));
+        }
+        Ok((self.inventory).map(|inventory| Followed {
+            inventory,
+            namespace,
+        }))
+    }
+}
+
+fn inventories() -> impl TypedValueParser<Value = Inventory> {
+    PossibleValuesParser::new(Inventory::ALL.map(Inventory::as_str))
+        .try_map(|name| name.parse::<Inventory>())
+}
+
+fn namespace(text: &str) -> Result<String, String> {
+    check_name(text).map(|()| text.to_owned())
 }
 
 fn lasting(text: &str) -> Result<Duration, String> {

@@ -30,6 +30,10 @@ pub struct Config {
     pub history_rows: u64,
     /// Takes definitions from the management cluster's custom resources.
     pub crds: bool,
+    /// Takes clusters and their labels from an inventory on the management cluster.
+    pub inventory: Option<vitals_common::inventory::Followed>,
+    /// Writes verdicts into the management cluster's ManagedClusterAddOns.
+    pub publish_ocm: bool,
     /// Accepts the management cluster's tokens.
     pub kubernetes_auth: bool,
     /// Such a token must be for one of these. With none, for the API server itself.
@@ -59,6 +63,8 @@ impl Config {
             history_retention: Duration::from_secs(30 * 24 * 3600),
             history_rows: 2_000_000,
             crds: false,
+            inventory: None,
+            publish_ocm: false,
             kubernetes_auth: false,
             kubernetes_audiences: Vec::new(),
             oidc: None,

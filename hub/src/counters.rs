@@ -19,6 +19,8 @@ pub struct Counters {
     pub requests: AtomicU64,
     /// Requests, enrolments and streams that were refused for being past a limit.
     pub over_limit: AtomicU64,
+    /// Failures to follow the inventory, or to publish a verdict.
+    pub management_failures: AtomicU64,
 }
 
 impl Counters {

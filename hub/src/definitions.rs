@@ -5,11 +5,12 @@ use std::{collections::HashSet, sync::Arc};
 use vitals_common::{
     api::{Caller, Source},
     definition::{Definition, Kind, LabelEdit},
+    inventory::{Followed, Origin},
     selector::Selector,
 };
 
 use crate::{
-    cluster::{Batch, Change, Op, Outcome},
+    cluster::{Batch, Change, ClusterRecord, Op, Outcome, from_inventory},
     mirror::Mirror,
     store::{
         ChangeError, Durability, Store, StoreError,
@@ -30,6 +31,7 @@ pub struct Definitions {
     pub store: Store,
     pub mirror: Arc<Mirror>,
     pub writer: Arc<Writer>,
+    pub inventory: Option<Followed>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -88,6 +90,26 @@ impl Definitions {
         self.finish(edit, dry_run).await
     }
 
+    /// Changes the records of `names`, as `by`. With `creates`, an absent one is made first.
+    pub async fn change_clusters(
+        &self,
+        names: Vec<String>,
+        (by, creates): (&Caller, bool),
+        change: impl Fn(&mut ClusterRecord),
+    ) -> Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
+        let mut edit = self.begin((by, Source::Crd)).await?;
+        edit.change_clusters(&names, creates, change).await?;
+        self.finish(edit, false).await.map(drop)
+    }
+
+    /// Where the cluster comes from, if from the inventory that this hub follows.
+    pub fn followed_origin<'a>(&self, cluster: &'a ClusterRecord) -> Option<&'a Origin> {
+        cluster.origin_in(self.inventory.as_ref())
+    }
+
     /// Deletes all of them or none.
     pub async fn delete(
         &self,
@@ -128,9 +150,12 @@ impl Definitions {
                 epoch: None,
                 op: Op::Remove { by },
             };
-            if let Outcome::Refused(why) =
-                batch.step(fleet.stored(&metadata.name, &moment), &change)
-            {
+            let stored = fleet.stored(&metadata.name, &moment);
+            let origin = stored.and_then(|(record, ..)| self.followed_origin(record));
+            if let (Some(origin), Source::Api) = (origin, by) {
+                return Err(ChangeError::Refused(from_inventory(&metadata.name, origin)));
+            }
+            if let Outcome::Refused(why) = batch.step(stored, &change) {
                 return Err(ChangeError::Refused(why));
             }
         }
@@ -138,8 +163,9 @@ impl Definitions {
         Ok(tx.save_batch(batch).await.map(drop)?)
     }
 
-    async fn begin<'a>(&self, (by, source): Author<'a>) -> Result<Edit<'a>> {
-        Edit::begin(self.store.write(Durability::Synced).await?, by, source).await
+    async fn begin<'a>(&'a self, (by, source): Author<'a>) -> Result<Edit<'a>> {
+        let tx = self.store.write(Durability::Synced).await?;
+        Edit::begin(tx, by, source, self.inventory.as_ref()).await
     }
 
     async fn finish(&self, edit: Edit<'_>, dry_run: bool) -> Result<Vec<Changed>> {

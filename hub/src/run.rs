@@ -65,8 +65,11 @@ impl Hub {
         let stop_writing = last_write.clone().drop_guard();
         let mut writing = tokio::spawn(async move { writer.run(self.queue, &last_write).await });
 
+        // It returns once the hub is told to stop and has said so where it publishes.
+        let publishing =
+            kubernetes::publish(&hub.kubernetes, &hub.definitions, &hub.counters, &stop);
         let outcome = tokio::select! {
-            () = stop.cancelled() => Ok(()),
+            () = Box::pin(publishing) => Ok(()),
             Some(ended) = parts.running.join_next() => Err(ended.map_or_else(|e| e.to_string(), str::to_owned)),
             _ = &mut writing => Err("writing".to_owned()),
         };
@@ -118,6 +121,9 @@ impl Parts {
         });
         self.start("following custom resources", |hub| async move {
             kubernetes::follow(&hub.kubernetes, &hub.definitions).await
+        });
+        self.start("following the inventory", |hub| async move {
+            kubernetes::follow_inventory(&hub.kubernetes, &hub.definitions, &hub.counters).await
         });
         self.start("alerting", |hub| async move {
             let services = alerts::Services {

@@ -96,6 +96,7 @@ impl Hub {
                 store: store.clone(),
                 mirror: mirror.clone(),
                 writer: writer.clone(),
+                inventory: config.inventory.clone(),
             },
             store,
             mirror,

@@ -55,6 +55,9 @@ pub struct ClusterView {
 #[serde(rename_all = "camelCase")]
 pub struct ClusterStatus {
     pub source: Source,
+    /// The object that it stands for, if it comes from an inventory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<crate::inventory::Origin>,
     pub connection: Connection,
     /// When it connected or, if it is not Connected, when it was last heard.
     #[schema(value_type = String, format = DateTime)]

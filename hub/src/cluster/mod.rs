@@ -13,7 +13,7 @@ mod verdicts;
 pub use self::{
     change::{AddonReport, Change, Op, Outcome, Refreshed, Report},
     log_entry::{AddonDelta, ClusterDelta, LogEntry},
-    record::{ClusterRecord, Identity, check_owner, not_enrolled, unheard_message},
+    record::{ClusterRecord, Identity, check_owner, from_inventory, not_enrolled, unheard_message},
     resource::{Resource, ResourceKey, Values},
     state_machine::{Batch, Decided, Unheard},
     transitions::HistoryRow,

@@ -5,6 +5,7 @@ use vitals_common::{
     Millis,
     api::Source,
     definition::{ClusterSpec, Definition, Kind, Metadata, Spec},
+    inventory::{Followed, Origin},
     selector::Labels,
     staleness::Link,
     timestamp,
@@ -16,6 +17,9 @@ pub struct ClusterRecord {
     /// The commit that made it, which tells it from an earlier cluster of that name.
     pub created_seq: i64,
     pub source: Source,
+    /// Where its labels come from, if from an inventory. `source` is then of its spec alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Box<Origin>>,
     pub labels: Labels,
     pub spec: ClusterSpec,
     pub identity: Option<Identity>,
@@ -50,6 +54,7 @@ impl ClusterRecord {
             name: name.to_owned(),
             created_seq: seq,
             source,
+            origin: None,
             labels: Labels::new(),
             spec: ClusterSpec::default(),
             identity: None,
@@ -71,6 +76,12 @@ impl ClusterRecord {
             },
             spec: Spec::Cluster(self.spec.clone()),
         }
+    }
+
+    /// Its origin, if that is in `followed`. Any other is a leftover, which binds nobody.
+    pub fn origin_in(&self, followed: Option<&Followed>) -> Option<&Origin> {
+        let origin = self.origin.as_deref()?;
+        followed?.covers(origin).then_some(origin)
     }
 
     /// Notes that the cluster was last heard at `since`. A grace that is running runs on.
@@ -126,4 +137,11 @@ pub fn check_owner(kind: Kind, name: &str, owner: Source, by: Source) -> Result<
         ));
     }
     Ok(())
+}
+
+/// Says why a cluster's labels cannot be changed here, nor the cluster deleted.
+pub fn from_inventory(name: &str, origin: &Origin) -> String {
+    format!(
+        "Cluster {name} and its labels come from {origin} on the management cluster: change it there"
+    )
 }

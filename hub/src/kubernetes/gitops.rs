@@ -1,11 +1,11 @@
 //! Keeps the store's definitions equal to the custom resources. Of several hubs, one does it.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
 use futures::future::join_all;
 use kube::api::{Patch, PatchParams};
 use serde_json::json;
-use tokio::time::{error::Elapsed, sleep, timeout};
+use tokio::time::{sleep, timeout};
 use vitals_common::{
     api::{Caller, Role},
     api::{Counts, Source},
@@ -14,41 +14,27 @@ use vitals_common::{
 };
 
 use super::{
-    Management,
+    Error, Management, PASS_EVERY, REQUEST_TIMEOUT,
     resources::{Resource, Resources},
     status::Status,
 };
 use crate::{
     definitions::{ApplyOptions, Definitions, Which},
     mirror::{Fleet, Tally},
-    store::{ChangeError, StoreError},
+    store::ChangeError,
     sync::lock,
 };
 
 const TASK: &str = "custom-resources";
-const PASS_EVERY: Duration = Duration::from_secs(1);
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// For each kind, in one pass. It bounds the time for which the store is locked, and the load on etcd.
 const CHANGES_PER_PASS: usize = 500;
 const REQUESTS_PER_PASS: usize = 50;
-
-#[derive(Debug, thiserror::Error)]
-enum Error {
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    Change(#[from] ChangeError),
-    #[error(transparent)]
-    Kubernetes(#[from] kube::Error),
-    #[error("the API server did not answer in time")]
-    Timeout(#[from] Elapsed),
-}
 
 /// Why the store refused definitions that are valid in themselves, by name.
 type Refusals = HashMap<String, String>;
 
 pub async fn follow(management: &Management, hub: &Definitions) {
-    let Some(client) = &management.definitions else {
+    let (Some(client), true) = (&management.client, management.takes_definitions) else {
         return std::future::pending().await;
     };
     loop {
@@ -98,7 +84,7 @@ async fn store_changes(hub: &Definitions, resources: &Resources) -> Result<Refus
         let valid =
             (known.iter().flatten()).filter_map(|resource| resource.definition.as_ref().ok());
         valid
-            .filter(|definition| !in_force(&fleet, definition))
+            .filter(|definition| !in_force(hub, &fleet, definition))
             .take(CHANGES_PER_PASS)
             .cloned()
             .collect()
@@ -127,7 +113,7 @@ async fn store_changes(hub: &Definitions, resources: &Resources) -> Result<Refus
     Ok(refusals)
 }
 
-fn in_force(fleet: &Fleet, definition: &Definition) -> bool {
+fn in_force(hub: &Definitions, fleet: &Fleet, definition: &Definition) -> bool {
     let (catalog, metadata) = (&fleet.catalog, &definition.metadata);
     match &definition.spec {
         Spec::Addon(spec) => catalog.position(&metadata.name).is_some_and(|position| {
@@ -146,7 +132,8 @@ fn in_force(fleet: &Fleet, definition: &Definition) -> bool {
         }),
         Spec::Cluster(spec) => fleet.cluster(&metadata.name).is_some_and(|cluster| {
             let held = cluster.record;
-            (held.source, &held.labels, &held.spec) == (Source::Crd, &metadata.labels, spec)
+            (held.source, &held.spec) == (Source::Crd, spec)
+                && (held.labels == metadata.labels || hub.followed_origin(held).is_some())
         }),
     }
 }
@@ -166,15 +153,27 @@ async fn delete_orphans(hub: &Definitions, resources: &Resources) -> Result<(), 
             .await??
             .is_none()
         {
-            hub.delete(
-                &Which::one(resources.kind, name),
-                (&actor(), Source::Crd),
-                false,
-            )
-            .await?;
+            delete(hub, resources.kind, name).await?;
         }
     }
     Ok(())
+}
+
+/// A cluster that is in the inventory too loses only what the custom resource gave it.
+async fn delete(hub: &Definitions, kind: Kind, name: &str) -> Result<(), ChangeError> {
+    let (by, fleet) = (actor(), hub.mirror.read());
+    let cluster = fleet.cluster(name).filter(|_| kind == Kind::Cluster);
+    if cluster.is_some_and(|cluster| hub.followed_origin(cluster.record).is_some()) {
+        return hub
+            .change_clusters(vec![name.into()], (&by, false), |record| {
+                (record.source, record.spec) = (Source::Api, Default::default());
+            })
+            .await;
+    }
+    let which = Which::one(kind, name);
+    hub.delete(&which, (&by, Source::Crd), false)
+        .await
+        .map(drop)
 }
 
 fn from_custom_resources(fleet: &Fleet, kind: Kind) -> Vec<String> {
@@ -247,7 +246,7 @@ fn statuses_due(
         let name = &resource.name;
         let error = match &resource.definition {
             Err(error) => Some(error),
-            Ok(definition) if in_force(&fleet, definition) => None,
+            Ok(definition) if in_force(hub, &fleet, definition) => None,
             // Unless it was refused, it is yet to be stored.
             Ok(_) => Some(refusals.get(name)?),
         };

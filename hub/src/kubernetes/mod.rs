@@ -1,44 +1,81 @@
-//! What a hub does on a management cluster: it takes definitions from custom resources, and
-//! accepts that cluster's tokens.
+//! What a hub does on a management cluster: it takes definitions from custom resources, follows an
+//! inventory, publishes verdicts, and accepts that cluster's tokens.
 
+mod collection;
 mod crds;
 mod gitops;
+mod inventory;
+mod publish;
 mod resources;
 mod reviews;
 mod status;
 
 use std::time::Duration;
 
-use kube::config::Kubeconfig;
+use kube::{config::Kubeconfig, runtime::watcher};
+use tokio::time::error::Elapsed;
 
-use crate::{config::Config, start_error::StartError};
+use crate::{
+    config::Config,
+    start_error::StartError,
+    store::{ChangeError, StoreError},
+};
 
 pub use crds::custom_resource_definitions;
 pub(crate) use gitops::follow;
+pub(crate) use inventory::follow as follow_inventory;
+pub(crate) use publish::publish;
 pub(crate) use reviews::{Review, ReviewError};
 
 const GROUP: &str = "vitals.dev";
 /// Longer than a watch lasts, so that only a dead connection meets it.
 const READ_TIMEOUT: Duration = Duration::from_secs(75);
 
+/// Also bounds how long a connection that died in silence goes unnoticed.
+const WATCH_SECONDS: u32 = 60;
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+const PASS_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Change(#[from] ChangeError),
+    #[error(transparent)]
+    Kubernetes(#[from] kube::Error),
+    #[error(transparent)]
+    Watch(#[from] Box<watcher::Error>),
+    #[error("the management cluster does not serve {0}.{1}")]
+    NotServed(&'static str, &'static str),
+    #[error("the API server did not answer in time")]
+    Timeout(#[from] Elapsed),
+}
+
 /// Each part is there if the hub was told to do it.
 #[derive(Default)]
 pub struct Management {
-    definitions: Option<kube::Client>,
+    client: Option<kube::Client>,
+    takes_definitions: bool,
+    publishes: bool,
     reviewer: Option<reviews::Reviewer>,
 }
 
 impl Management {
     /// It sends no request, so a hub starts while its management cluster is down.
     pub async fn open(config: &Config) -> Result<Self, StartError> {
-        if !config.crds && !config.kubernetes_auth {
+        if !(config.crds || config.kubernetes_auth || config.publish_ocm)
+            && config.inventory.is_none()
+        {
             return Ok(Self::default());
         }
         let client = client(config)
             .await
             .map_err(|error| StartError::Kubeconfig(error.to_string()))?;
         Ok(Self {
-            definitions: config.crds.then(|| client.clone()),
+            client: Some(client.clone()),
+            takes_definitions: config.crds,
+            publishes: config.publish_ocm,
             reviewer: config
                 .kubernetes_auth
                 .then(|| reviews::Reviewer::new(client, config.kubernetes_audiences.clone())),

@@ -25,10 +25,8 @@ use vitals_common::{
     text,
 };
 
-use super::{crds::api_resource, status::Status};
+use super::{WATCH_SECONDS, crds::api_resource, status::Status};
 
-/// Also bounds how long a connection that died in silence goes unnoticed.
-const WATCH_SECONDS: u32 = 60;
 const RETRY: Duration = Duration::from_secs(2);
 
 pub struct Resources {

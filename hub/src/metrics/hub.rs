@@ -46,6 +46,11 @@ pub fn describe(hub: &Sources<'_>, scrape: &mut Scrape) {
             &load.over_limit,
         ),
         (
+            "hub_management_failures",
+            "Failures to follow the inventory or to publish a verdict",
+            &load.management_failures,
+        ),
+        (
             "hub_alerts_dropped",
             "Notices refused as malformed, or pushed out of a full outbox",
             &receivers.dropped,

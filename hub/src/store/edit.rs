@@ -11,12 +11,13 @@ use vitals_common::{
         CLUSTER_LABEL, ClusterSpec, Definition, Kind, SilenceSpec, Spec, describe_changes,
     },
     dependencies::Dependencies,
+    inventory::Followed,
     limits::DEFINITIONS_PER_KIND,
     selector::{Labels, Selector},
 };
 
 use super::{ChangeError, StoreError, Tx, definitions::DefinitionRecord};
-use crate::cluster::{ClusterRecord, check_owner};
+use crate::cluster::{ClusterRecord, check_owner, from_inventory};
 
 type Result<T> = std::result::Result<T, ChangeError>;
 
@@ -25,6 +26,7 @@ pub struct Edit<'a> {
     pub tx: Tx,
     by: &'a Caller,
     source: Source,
+    inventory: Option<&'a Followed>,
     /// Every definition but the Clusters, as the edit leaves them.
     records: BTreeMap<(Kind, String), DefinitionRecord>,
     /// Of each Addon that was stored, or that the edit makes.
@@ -80,7 +82,12 @@ impl Changed {
 }
 
 impl<'a> Edit<'a> {
-    pub async fn begin(mut tx: Tx, by: &'a Caller, source: Source) -> Result<Self> {
+    pub async fn begin(
+        mut tx: Tx,
+        by: &'a Caller,
+        source: Source,
+        inventory: Option<&'a Followed>,
+    ) -> Result<Self> {
         let records = tx.definitions().await?;
         let addons = records.iter().filter(|record| record.kind == Kind::Addon);
         let labels =
@@ -90,6 +97,7 @@ impl<'a> Edit<'a> {
             tx,
             by,
             source,
+            inventory,
             addon_labels: addons.map(labels).collect(),
             records: records.into_iter().map(key).collect(),
             clusters: Vec::new(),
@@ -180,6 +188,27 @@ impl<'a> Edit<'a> {
                 _ => self.put_other(definition)?,
             };
             self.changed.push(changed);
+        }
+        Ok(())
+    }
+
+    /// For the hub's own changes, which no scope limits. With `creates`, an absent one is made first.
+    pub async fn change_clusters(
+        &mut self,
+        names: &[String],
+        creates: bool,
+        change: impl Fn(&mut ClusterRecord),
+    ) -> Result<()> {
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        let mut stored = self.tx.clusters(&names).await?;
+        for name in names {
+            let before = stored.remove(name);
+            let new = || ClusterRecord::new(name, Source::Api, self.tx.seq, self.tx.now);
+            if let Some(mut record) = before.clone().or_else(|| creates.then(new)) {
+                change(&mut record);
+                let changed = self.save_cluster(before, record);
+                self.changed.push(changed);
+            }
         }
         Ok(())
     }
@@ -299,9 +328,19 @@ impl<'a> Edit<'a> {
         let new = || ClusterRecord::new(name, source, self.tx.seq, self.tx.now);
         let mut record = before.clone().unwrap_or_else(new);
         check_owner(Kind::Cluster, name, record.source, source).map_err(ChangeError::Refused)?;
-        (record.labels, record.spec, record.source) =
-            (definition.metadata.labels.clone(), spec.clone(), source);
-        record.labels.remove(CLUSTER_LABEL);
+        let mut labels = definition.metadata.labels.clone();
+        labels.remove(CLUSTER_LABEL);
+        match record.origin_in(self.inventory) {
+            None => (record.labels, record.origin) = (labels, None),
+            // GitOps tools put labels of their own on a custom resource, so those cannot be refused.
+            Some(_) if source == Source::Crd || labels.is_empty() || labels == record.labels => {}
+            Some(origin) => return Err(ChangeError::Refused(from_inventory(name, origin))),
+        }
+        (record.spec, record.source) = (spec.clone(), source);
+        Ok(self.save_cluster(before, record))
+    }
+
+    fn save_cluster(&mut self, before: Option<ClusterRecord>, record: ClusterRecord) -> Changed {
         let is_same = before.as_ref() == Some(&record);
         let changed = Changed::new(
             before.map(|before| before.definition()),
@@ -309,7 +348,7 @@ impl<'a> Edit<'a> {
             is_same,
         );
         self.clusters.extend((!is_same).then_some(record));
-        Ok(changed)
+        changed
     }
 
     /// A new Addon takes over the history of a deleted one of its name.

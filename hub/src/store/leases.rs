@@ -125,6 +125,24 @@ impl Tx {
         Ok(true)
     }
 
+    /// Notes the hub with `lease` as a candidate for `task`, in a duty called `TASK/LEASE`.
+    pub async fn stand_for(&mut self, task: &str, lease: i64) -> Result<(), StoreError> {
+        let insert = "INSERT INTO duties (name, lease) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+        let candidacy = format!("{task}/{lease}");
+        self.run(insert, args![&candidacy, lease]).await.map(drop)
+    }
+
+    /// Ends the hub's candidacy and its lead. Returns whether no live candidate is left.
+    pub async fn stand_down(&mut self, task: &str, lease: i64) -> Result<bool, StoreError> {
+        let (now, candidacies) = (self.now, format!("{task}/%"));
+        let delete = "DELETE FROM duties WHERE (name = $1 OR name LIKE $2) \
+             AND (lease = $3 OR lease NOT IN (SELECT id FROM leases WHERE valid_until > $4))";
+        self.run(delete, args![task, &candidacies, lease, now])
+            .await?;
+        let select = "SELECT 1 FROM duties WHERE name LIKE $1 LIMIT 1";
+        Ok(self.row(select, args![&candidacies]).await?.is_none())
+    }
+
     /// Records that nothing was observed since any hub last renewed its lease.
     async fn resume(&mut self) -> Result<(), StoreError> {
         let (from, to) = (self.head.renewed_at, self.now);

@@ -140,6 +140,23 @@ impl Writer {
         Ok(leads)
     }
 
+    /// As [`Self::leads`], and it tells the other hubs that this one can take `task` over.
+    pub async fn stands_for(&self, task: &str) -> Result<bool, StoreError> {
+        let mut tx = self.store.write(Durability::Soft).await?;
+        tx.stand_for(task, self.lease().id).await?;
+        let leads = tx.lead(task, self.lease().id).await?;
+        tx.commit().await?;
+        Ok(leads)
+    }
+
+    /// Leaves `task` to the hubs that stand for it. With none, this hub is to end it, and is told so.
+    pub async fn stands_down(&self, task: &str) -> Result<bool, StoreError> {
+        let mut tx = self.store.write(Durability::Soft).await?;
+        let is_last = tx.stand_down(task, self.lease().id).await?;
+        tx.commit().await?;
+        Ok(is_last)
+    }
+
     /// Changes that wait to be written.
     pub fn backlog(&self) -> usize {
         QUEUE_LENGTH - self.queue.capacity()
