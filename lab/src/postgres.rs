@@ -1,4 +1,10 @@
-use std::{fs, net::SocketAddr, os::unix::fs::chown, process::Command};
+use std::{
+    fs,
+    net::SocketAddr,
+    os::unix::fs::chown,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::Result;
 use tokio::sync::OnceCell;
@@ -23,13 +29,10 @@ impl Postgres {
 
     /// A server of its own, to freeze or kill.
     pub async fn start() -> Result<Self> {
-        let (directory, port) = (scratch("postgres-data")?, Port::reserve()?);
+        let directory = data_directory()?;
         let (data, password_file) = (directory.join("data"), directory.join("password"));
         let password = random_word(24);
         fs::write(&password_file, &password)?;
-        if is_root() {
-            chown(&directory, Some(NOBODY), Some(NOBODY))?;
-        }
 
         let mut initdb = unprivileged("initdb")?;
         initdb
@@ -37,11 +40,47 @@ impl Postgres {
             .args(["--encoding=UTF8", "--locale=C", "--pwfile"])
             .args([&password_file, &data]);
         run(initdb).await?.success()?;
+        Self::serve(&data, password).await
+    }
 
+    /// A server that streams this one's changes, until `SELECT pg_promote()`.
+    pub async fn standby(&self) -> Result<Self> {
+        let data = data_directory()?.join("data");
+        let mut copy = unprivileged("pg_basebackup")?;
+        copy.args(["--write-recovery-conf", "--checkpoint=fast", "--no-sync"])
+            .args(["--dbname", &self.url("postgres"), "--pgdata"])
+            .arg(&data);
+        run(copy).await?.success()?;
+        Self::serve(&data, self.password.clone()).await
+    }
+
+    /// PgBouncer before this server, as it comes, and `url` by way of it.
+    pub async fn bouncer(&self, url: &str) -> Result<((Process, Port), String)> {
+        let (directory, port) = (data_directory()?, Port::reserve()?);
+        let (users, settings) = (directory.join("users"), directory.join("pgbouncer.ini"));
+        fs::write(&users, format!("\"vitals\" \"{}\"\n", self.password))?;
+        let text = format!(
+            "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n\
+             listen_port = {}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = {}\n",
+            self.port.number(),
+            port.number(),
+            users.display()
+        );
+        fs::write(&settings, text)?;
+        let mut command = unprivileged("pgbouncer")?;
+        command.arg(settings);
+        let process = Process::spawn("pgbouncer", command)?;
+        let url = url.replace(&self.port.to_string(), &port.to_string());
+        process.await_ready(|| Self::sql(&url, "SELECT 1")).await?;
+        Ok(((process, port), url))
+    }
+
+    async fn serve(data: &Path, password: String) -> Result<Self> {
+        let port = Port::reserve()?;
         let mut server = unprivileged("postgres")?;
         server
             .arg("-D")
-            .arg(&data)
+            .arg(data)
             .args(["-h", "127.0.0.1", "-p", &port.number().to_string()])
             .args(["--unix_socket_directories=", "--max_connections=200"])
             // The other kinds of shared memory would be left behind by a kill.
@@ -99,6 +138,14 @@ impl Postgres {
             self.password, self.port
         )
     }
+}
+
+fn data_directory() -> Result<PathBuf> {
+    let directory = scratch("postgres-data")?;
+    if is_root() {
+        chown(&directory, Some(NOBODY), Some(NOBODY))?;
+    }
+    Ok(directory)
 }
 
 fn is_root() -> bool {

@@ -40,6 +40,7 @@ struct Route {
     targets: Vec<SocketAddr>,
     cut: CancellationToken,
     silenced: CancellationToken,
+    silenced_if_http2: CancellationToken,
 }
 
 impl Proxy {
@@ -76,6 +77,11 @@ impl Proxy {
     /// Passes nothing more, not even a close, on every connection and on each new one until [`Self::restore`].
     pub fn half_open(&self) {
         self.shared.route().silenced.cancel();
+    }
+
+    /// Passes nothing more on the open TLS connections whose clients offered HTTP/2. New ones work.
+    pub fn half_open_http2(&self) {
+        std::mem::take(&mut self.shared.route().silenced_if_http2).cancel();
     }
 
     /// Lets new connections through. Those that were half open stay so.
@@ -136,11 +142,17 @@ async fn relay(mut client: TcpStream, route: &Route, shared: &Shared) -> io::Res
     let mut server = TcpStream::connect(route.targets.as_slice()).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
+    let mut hello = vec![0; 2 << 10];
+    let length = client.peek(&mut hello).await?;
+    let offers_http2 = hello[..length]
+        .windows(12)
+        .any(|bytes| bytes == b"\x02h2\x08http/1.1");
     let (from_client, to_client) = client.split();
     let (from_server, to_server) = server.split();
     tokio::select! {
         biased;
         () = route.silenced.cancelled() => std::future::pending().await,
+        () = route.silenced_if_http2.cancelled(), if offers_http2 => std::future::pending().await,
         ended = pump(from_client, to_server, &shared.sent) => ended,
         ended = pump(from_server, to_client, &shared.received) => ended,
     }

@@ -14,6 +14,7 @@ mod install;
 mod jsonpath;
 mod lab;
 mod monitoring;
+mod neighbours;
 mod offline;
 mod page;
 mod ready_checks;

@@ -13,9 +13,12 @@ use vitals_common::{
     definition,
     verdict::Health,
 };
-use vitals_lab::{Process, Proxy, Spoke, eventually, run, scratch, workload};
+use vitals_lab::{Port, Process, Proxy, Spoke, eventually, run, scratch, tool, workload};
 
-use crate::vitals;
+use crate::{
+    agent::parts::{APPLICATION, HELM_RELEASE, KUSTOMIZATION, put_owner},
+    vitals,
+};
 
 /// A kubeconfig with several contexts.
 #[derive(Default)]
@@ -32,6 +35,15 @@ struct Up {
 }
 
 impl Contexts {
+    /// The cluster and the user that were added last.
+    fn last(&mut self) -> (&mut Value, &mut Value) {
+        let at = self.users.len() - 1;
+        (
+            &mut self.clusters[at]["cluster"],
+            &mut self.users[at]["user"],
+        )
+    }
+
     /// With a `plugin`, the token comes from a script that first runs those lines of shell.
     fn add(&mut self, name: &str, kubeconfig: &Path, plugin: Option<&str>) -> Result<()> {
         let single: Value = serde_json::from_slice(&fs::read(kubeconfig)?)?;
@@ -363,4 +375,79 @@ async fn explain_names_the_label_that_sets_the_failing_clusters_apart() -> Resul
     );
     assert_eq!((found.causes.len(), found.causes[0].links.len()), (1, 1));
     Ok(())
+}
+
+#[tokio::test]
+async fn up_reaches_clusters_by_an_oidc_provider_and_through_socks5() -> Result<()> {
+    let (spoke, port) = (Spoke::private().await?, Port::reserve()?);
+    install(&spoke, "Deployment", "web", "web:1", release("web")).await?;
+    let read = json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]);
+    let mut contexts = Contexts::default();
+    contexts.add("oidc", &spoke.service_account("reader", read).await?, None)?;
+    // A service account's token is a JWT that this API server takes, as an ID token would be.
+    let user = contexts.last().1;
+    let config = json!({"id-token": user["token"], "client-id": "kubectl", "idp-issuer-url": "https://127.0.0.1:1"});
+    *user = json!({"auth-provider": {"name": "oidc", "config": config}});
+
+    let mut socks = std::process::Command::new(tool("microsocks")?);
+    socks.args(["-i", "127.0.0.1", "-p", &port.number().to_string()]);
+    let socks = Process::spawn("microsocks", socks)?;
+    let listens = || async { Ok(tokio::net::TcpStream::connect(port.address()).await?) };
+    socks.await_ready(listens).await?;
+    contexts.add("socks", spoke.kubeconfig(), None)?;
+    contexts.last().0["proxy-url"] = format!("socks5://{port}").into();
+
+    let up = Up::start(&contexts.write()?, &["--all-contexts"]).await?;
+    up.await_rows(&["oidc: web=Healthy", "socks: web=Healthy"])
+        .await?;
+    socks
+        .await_log(&format!("connected to {}", spoke.plane.address()))
+        .await
+}
+
+#[tokio::test]
+async fn discover_and_up_probe_a_gitops_release_by_its_owner() -> Result<()> {
+    let spoke = Spoke::private().await?;
+    for name in ["shop-api", "shop-web", "blog", "old-chart"] {
+        install(&spoke, "Deployment", name, "app:1", release(name)).await?;
+    }
+    let shop = ["apps/Deployment/shop-api", "apps/Deployment/shop-web"];
+    put_owner(&spoke, HELM_RELEASE, "shop", Some(&shop)).await?;
+    put_owner(&spoke, APPLICATION, "blog", Some(&["apps/Deployment/blog"])).await?;
+    // One lists nothing, and the other would make the whole cluster one addon.
+    put_owner(&spoke, HELM_RELEASE, "old-chart", None).await?;
+    let releases = ["helm.toolkit.fluxcd.io/HelmRelease/shop"];
+    put_owner(&spoke, KUSTOMIZATION, "everything", Some(&releases)).await?;
+
+    let mut contexts = Contexts::default();
+    contexts.add("eu", spoke.kubeconfig(), None)?;
+    let kubeconfig = contexts.write()?;
+    let printed = vitals()
+        .run(&["discover", "--kubeconfig", &kubeconfig])
+        .await?
+        .success()?;
+    let addons: Vec<Value> = serde_saphyr::from_multiple(&printed)?;
+    let probes = |addon: &Value| {
+        let probes = addon["spec"]["probes"].as_array().into_iter().flatten();
+        let probes = probes.map(|probe| json!([probe["resource"], probe["name"], probe["parts"]]));
+        json!([addon["metadata"]["name"], probes.collect::<Vec<_>>()])
+    };
+    let expected = json!([
+        ["blog", [["applications", "blog", true]]],
+        ["old-chart", [["deployments", "old-chart", null]]],
+        ["shop", [["helmreleases", "shop", true]]],
+    ]);
+    assert_eq!(Value::from_iter(addons.iter().map(probes)), expected);
+
+    let up = Up::start(&kubeconfig, &[]).await?;
+    up.await_rows(&["eu: blog=Healthy old-chart=Healthy shop=Healthy"])
+        .await?;
+    // A new chart drops one workload, which is not missed, and another breaks.
+    put_owner(&spoke, HELM_RELEASE, "shop", Some(&shop[..1])).await?;
+    spoke
+        .delete(&spoke.path("apps/v1", "deployments", "shop-web"))
+        .await?;
+    spoke.steer("blog", vitals_lab::Behaviour::Crash);
+    up.await_rows(&["eu: blog=Degraded old-chart=Healthy shop=Healthy"])
+        .await
 }

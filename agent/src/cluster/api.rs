@@ -4,14 +4,14 @@ use std::{
     future::poll_fn,
     pin::Pin,
     sync::{
-        Arc, Mutex, PoisonError,
-        atomic::{AtomicU32, Ordering},
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, AtomicU32, Ordering},
     },
     time::Duration,
 };
 
 use futures::future::{BoxFuture, FutureExt, Shared};
-use http::StatusCode;
+use http::{StatusCode, Version};
 use hyper::body::{Body as _, Bytes};
 use kube::{
     Client,
@@ -23,9 +23,13 @@ use serde_json::Value;
 use tokio::{
     runtime::Handle,
     sync::{Semaphore, oneshot},
-    time::timeout,
+    time::{Instant, sleep, timeout},
 };
 
+use super::{
+    multiplexed::{self, Connections},
+    retry_after::Pauses,
+};
 use crate::{backoff::Backoff, root_cause};
 
 /// One answer, or one event of a watch. etcd keeps objects well below it.
@@ -53,6 +57,10 @@ impl ApiError {
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::Status { code: 404, .. })
     }
+
+    fn is_throttling(&self) -> bool {
+        matches!(self, Self::Status { code: 429, .. })
+    }
 }
 
 impl From<serde_json::Error> for ApiError {
@@ -61,12 +69,23 @@ impl From<serde_json::Error> for ApiError {
     }
 }
 
+/// The answer to a request to watch.
+pub struct Watching {
+    pub body: Body,
+    /// Its connection, if pings show that to be alive.
+    pub pinged: Option<Arc<Client>>,
+}
+
 #[derive(Clone)]
 pub struct Api(Arc<Inner>);
 
 struct Inner {
     config: Result<kube::Config, String>,
     client: Mutex<Option<Connecting>>,
+    for_watches: Mutex<Connections>,
+    /// The latest watch was answered over HTTP/2.
+    multiplexes: AtomicBool,
+    pauses: Mutex<Pauses>,
     interval_ms: AtomicU32,
     bodies: Semaphore,
 }
@@ -80,6 +99,9 @@ impl Api {
         Self(Arc::new(Inner {
             config,
             client: Mutex::default(),
+            for_watches: Mutex::default(),
+            multiplexes: AtomicBool::default(),
+            pauses: Mutex::default(),
             interval_ms: DEFAULT_INTERVAL_MS.into(),
             bodies: Semaphore::new(CONCURRENT_BODIES),
         }))
@@ -150,32 +172,81 @@ impl Api {
 
     /// As [`Self::open`], for a caller that has a deadline of its own.
     pub async fn send(&self, request: Built) -> Result<Body, ApiError> {
-        let request = request.map_err(|cause| ApiError::Other(cause.to_string()))?;
         let client = self.client().await.map_err(ApiError::Other)?;
+        Ok(self.send_by(&client, request).await?.into_body())
+    }
+
+    /// Whether the next watch is likely to run on a connection that is pinged.
+    pub fn multiplexes(&self) -> bool {
+        self.0.multiplexes.load(Ordering::Relaxed)
+    }
+
+    /// As [`Self::open`], over HTTP/2 where that can be had.
+    pub async fn watch(&self, request: Built) -> Result<Watching, ApiError> {
+        let config = self.0.config.as_ref().ok();
+        let Some(config) = config.filter(|config| multiplexed::is_possible(config)) else {
+            let body = self.open(request).await?;
+            return Ok(Watching { body, pinged: None });
+        };
+        let client = lock(&self.0.for_watches).with_room(config, self.interval());
+        let client = client.map_err(|cause| ApiError::Other(cause.to_string()))?;
+        let sent = timeout(self.patience(), self.send_by(&client, request)).await;
+        let response = sent.unwrap_or(Err(ApiError::Timeout))?;
+        let multiplexes = response.version() == Version::HTTP_2;
+        self.0.multiplexes.store(multiplexes, Ordering::Relaxed);
+        Ok(Watching {
+            body: response.into_body(),
+            pinged: multiplexes.then_some(client),
+        })
+    }
+
+    async fn send_by(
+        &self,
+        client: &Client,
+        request: Built,
+    ) -> Result<http::Response<Body>, ApiError> {
+        let request = request.map_err(|cause| ApiError::Other(cause.to_string()))?;
+        let path = request.uri().path();
         let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
         loop {
+            let pause = lock(&self.0.pauses).left(path, Instant::now());
+            match pause {
+                Some((left, why)) if why.is_throttling() && left < self.patience() / 2 => {
+                    sleep(left).await
+                }
+                Some((_, why)) => return Err(why),
+                None => {}
+            }
             let response = client.send(request.clone().map(Body::from)).await;
             let response = response.map_err(|cause| ApiError::Other(root_cause(&cause)))?;
-            match response.status() {
-                status if status.is_success() => return Ok(response.into_body()),
-                // Routine while the API server fills its cache for a new kind.
-                StatusCode::TOO_MANY_REQUESTS => backoff.wait().await,
-                status => return Err(refusal(status, &read_all(response.into_body()).await?)),
+            if response.status().is_success() {
+                return Ok(response);
             }
+            let (head, body) = response.into_parts();
+            let why = refusal(head.status, &read_all(body).await?);
+            lock(&self.0.pauses).note(path, &head.headers, &why, Instant::now());
+            // That is routine while the API server fills its cache for a new kind.
+            if !why.is_throttling() {
+                return Err(why);
+            }
+            backoff.wait().await;
         }
     }
 
     fn client(&self) -> Connecting {
-        let mut client = self.0.client.lock().unwrap_or_else(PoisonError::into_inner);
         let connect = || build_client(self.0.config.clone()).boxed().shared();
-        client.get_or_insert_with(connect).clone()
+        lock(&self.0.client).get_or_insert_with(connect).clone()
     }
 
     /// Forgets pooled connections, which may be half open, and credentials, which may have expired.
     fn start_over(&self) {
-        let mut client = self.0.client.lock().unwrap_or_else(PoisonError::into_inner);
-        client.take_if(|connecting| connecting.peek().is_some());
+        lock(&self.0.client).take_if(|connecting| connecting.peek().is_some());
+        *lock(&self.0.for_watches) = Connections::default();
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A credential plugin may block for ever. Here it has a thread of its own, and holds up nothing else.

@@ -3,6 +3,8 @@
 mod api;
 mod crd;
 pub mod discovery;
+mod multiplexed;
+mod retry_after;
 mod target;
 pub mod watch;
 

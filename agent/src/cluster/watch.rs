@@ -1,14 +1,12 @@
 //! Lists a collection and follows its changes, for ever.
 //!
-//! The API server is asked to end each watch after two heartbeat intervals. One that outlives
-//! that is half open, and is replaced by a new list, so silence is never taken for calm.
+//! Silence is never taken for calm. Over HTTP/2, pings find a connection that is half open. Over
+//! HTTP/1 the API server is asked to end each watch after two heartbeat intervals, and one that
+//! outlives that is half open. Either way a new list replaces it.
 
-use std::{collections::BTreeMap, convert::Infallible, time::Duration};
+use std::{collections::BTreeMap, convert::Infallible, ops::Range, time::Duration};
 
-use kube::{
-    client::Body,
-    core::params::{ListParams, WatchParams},
-};
+use kube::core::params::{ListParams, WatchParams};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -16,7 +14,7 @@ use vitals_proto::v1::Outcome;
 
 use super::{
     Api, ApiError, Fault, Target,
-    api::{append, read_some},
+    api::{Watching, append, read_some},
     exceeds_limits,
 };
 use crate::backoff::Backoff;
@@ -27,6 +25,8 @@ const FIRST_PAGE_ITEMS: usize = 16;
 const MOST_PAGE_ITEMS: usize = 500;
 /// A watch's buffer is cut back to this after a large event.
 const IDLE_BUFFER_BYTES: usize = 1 << 10;
+/// For a watch whose connection is pinged. `kube` allows under 295, and a spread keeps watches apart.
+const LONG_WATCH_SECONDS: Range<u64> = 240..290;
 /// So many 404s in a row give discovery the time to say what became of the kind.
 const EXCUSED_NOT_FOUND: u32 = 6;
 
@@ -103,7 +103,9 @@ struct Watch<'a, F> {
 
 /// One request to watch.
 struct Stream {
-    body: Body,
+    answer: Watching,
+    /// The heartbeat interval that it was opened with.
+    interval: Duration,
     opened: Instant,
     deadline: Instant,
 }
@@ -213,7 +215,11 @@ impl<F: Follower> Watch<'_, F> {
 
     async fn open(&self) -> Result<Stream, ApiError> {
         let interval = self.api.interval();
-        let seconds = (interval * 2).as_secs().clamp(3, 290);
+        let short = short_watch(interval).as_secs();
+        let seconds = match self.api.multiplexes() {
+            true => fastrand::u64(LONG_WATCH_SECONDS),
+            false => short,
+        };
         let params = WatchParams {
             label_selector: self.target.labels(),
             field_selector: self.target.fields(),
@@ -226,13 +232,14 @@ impl<F: Follower> Watch<'_, F> {
             true => request.watch_metadata(&params, version),
             false => request.watch(&params, version),
         };
-        let body = self.api.open(request).await?;
+        let answer = self.api.watch(request).await?;
         let opened = Instant::now();
-        let slack = (interval / 2).max(Duration::from_secs(1));
+        let seconds = answer.pinged.as_ref().map_or(short, |_| seconds);
         Ok(Stream {
-            body,
+            answer,
+            interval,
             opened,
-            deadline: opened + Duration::from_secs(seconds) + slack,
+            deadline: opened + Duration::from_secs(seconds) + slack(interval),
         })
     }
 
@@ -247,14 +254,19 @@ impl<F: Follower> Watch<'_, F> {
     }
 
     async fn read_to_end(&mut self, stream: &mut Stream) -> Result<(), ApiError> {
-        let mut line = Vec::new();
-        loop {
-            let piece = timeout_at(stream.deadline, read_some(&mut stream.body)).await;
+        let (mut line, mut awake_at) = (Vec::new(), Instant::now());
+        let longest_sleep = short_watch(stream.interval) + slack(stream.interval);
+        // Its pings would be too rare for a grace that has become shorter.
+        while stream.interval <= self.api.interval() {
+            let wake_at = stream.deadline.min(Instant::now() + stream.interval);
+            let piece = timeout_at(wake_at, read_some(&mut stream.answer.body)).await;
             // What waited in the socket while this process was frozen is not the present.
-            let piece = piece.ok().filter(|_| Instant::now() < stream.deadline);
-            let Some(piece) = piece.ok_or(ApiError::Timeout)?? else {
-                return Ok(());
-            };
+            if Instant::now() >= stream.deadline.min(awake_at + longest_sleep) {
+                return Err(ApiError::Timeout);
+            }
+            awake_at = Instant::now();
+            let Ok(piece) = piece else { continue };
+            let Some(piece) = piece? else { break };
             for part in piece.split_inclusive(|byte| *byte == b'\n') {
                 append(&mut line, part)?;
                 if part.ends_with(b"\n") {
@@ -264,6 +276,7 @@ impl<F: Follower> Watch<'_, F> {
                 }
             }
         }
+        Ok(())
     }
 
     async fn take_event(&mut self, line: &[u8]) -> Result<(), ApiError> {
@@ -282,6 +295,14 @@ impl<F: Follower> Watch<'_, F> {
         self.resource_version = version;
         Ok(())
     }
+}
+
+fn short_watch(interval: Duration) -> Duration {
+    Duration::from_secs((interval * 2).as_secs().clamp(3, LONG_WATCH_SECONDS.end))
+}
+
+fn slack(interval: Duration) -> Duration {
+    (interval / 2).max(Duration::from_secs(1))
 }
 
 fn identify(object: &RawValue) -> Result<(ObjectKey, String), ApiError> {

@@ -1,6 +1,6 @@
 //! Kubernetes objects in files, as `check` and `derive` take them.
 
-pub(crate) mod component;
+pub mod component;
 
 use serde_json::Value;
 

@@ -5,6 +5,7 @@ use std::{
     future::pending,
     path::PathBuf,
     sync::{Arc, Mutex, Weak},
+    time::Instant,
 };
 
 use anyhow::Result;
@@ -12,7 +13,10 @@ use axum::{
     Router,
     body::Body,
     extract::{Request, State},
-    http::{StatusCode, header::ACCEPT},
+    http::{
+        StatusCode,
+        header::{ACCEPT, RETRY_AFTER},
+    },
     response::{IntoResponse, Response},
 };
 use futures::{StreamExt, stream};
@@ -27,6 +31,8 @@ pub enum Watches {
     /// They pass nothing more, not even their end.
     AreSilent,
     AreRefused,
+    /// Those of Deployments get this status, and a `Retry-After` of this many seconds.
+    AreTurnedAway(StatusCode, u32),
     /// The next one with this in its path is told that its resourceVersion is too old.
     ExpireOnce(&'static str),
 }
@@ -43,6 +49,7 @@ struct Seen {
     watches: Watches,
     requests: Vec<String>,
     open: Vec<Weak<String>>,
+    turned_away: Vec<Instant>,
 }
 
 impl Spy {
@@ -76,6 +83,10 @@ impl Spy {
         requests.iter().filter(|uri| uri.contains(text)).count()
     }
 
+    pub fn turned_away(&self) -> Vec<Instant> {
+        self.seen.lock().unwrap().turned_away.clone()
+    }
+
     pub fn open_watches(&self, text: &str) -> usize {
         let seen = self.seen.lock().unwrap();
         let open = seen.open.iter().filter_map(Weak::upgrade);
@@ -99,6 +110,10 @@ async fn forward(State(spy): State<Spy>, request: Request) -> Response {
         if is_watch {
             match seen.watches {
                 Watches::AreRefused => return StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+                Watches::AreTurnedAway(status, seconds) if uri.contains("/deployments") => {
+                    seen.turned_away.push(Instant::now());
+                    return (status, [(RETRY_AFTER, seconds)]).into_response();
+                }
                 Watches::ExpireOnce(text) if uri.contains(text) => {
                     seen.watches = Watches::Work;
                     let gone =

@@ -222,3 +222,72 @@ async fn a_change_that_alters_no_value_is_not_sent() -> Result<()> {
     assert!(sent < 1_000, "{sent}");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_request_is_not_repeated_before_its_retry_after() -> Result<()> {
+    use axum::http::StatusCode;
+    // A short pause is sat out within the request, and a long one outlasts it.
+    let turn_away = |status, seconds| async move {
+        let (site, spy) = spied("8s").await?;
+        spy.set(Watches::AreTurnedAway(status, seconds));
+        site.spoke.deploy("web", "web:1", 1).await?;
+        site.probe("web", json!({"kind": "Deployment", "name": "web"}))
+            .await?;
+        count(|| spy.turned_away().len(), |n| n >= 2).await?;
+        let times = spy.turned_away();
+        assert!(
+            (times[1] - times[0]).as_secs() >= seconds.into(),
+            "{status}"
+        );
+        site.health("web", Health::Unknown).await?;
+        spy.set(Watches::Work);
+        site.health("web", Health::Healthy).await
+    };
+    tokio::try_join!(
+        turn_away(StatusCode::TOO_MANY_REQUESTS, 2),
+        turn_away(StatusCode::TOO_MANY_REQUESTS, 7),
+        turn_away(StatusCode::SERVICE_UNAVAILABLE, 4),
+    )?;
+    Ok(())
+}
+
+#[tokio::test]
+async fn quiet_watches_share_a_connection_and_stay_open_until_it_stops_answering() -> Result<()> {
+    const WATCHES: usize = 70;
+    let spoke = Spoke::private().await?;
+    let proxy = Proxy::start(&[spoke.plane.address()])?;
+    let site = Site::on(&spoke, &spoke.kubeconfig_through(proxy.address())?, "6s").await?;
+    site.healthy_deployment("web", 1).await?;
+    let probes = (0..WATCHES)
+        .map(|n| json!({"kind": "LimitRange", "namespace": format!("n{n}"), "optional": true}));
+    let probes: Vec<_> = probes
+        .chain([json!({"kind": "Namespace", "name": "lab"})])
+        .collect();
+    define(&site.hub, "quiet", json!({"probes": probes})).await?;
+    site.health("quiet", Health::Healthy).await?;
+
+    let ended_watches = || async {
+        let metrics = spoke.kubectl(&["get", "--raw", "/metrics"]).await?;
+        let is_ours = |line: &&str| {
+            line.starts_with("apiserver_request_total{")
+                && [
+                    "resource=\"limitranges\"",
+                    "scope=\"namespace\"",
+                    "verb=\"WATCH\"",
+                ]
+                .iter()
+                .all(|label| line.contains(label))
+        };
+        anyhow::Ok(metrics.lines().filter(is_ours).collect::<String>())
+    };
+    // Six heartbeats are three times as long as a watch lasts over HTTP/1.
+    let messages = || site.hub.metric("vitals_hub_messages_total");
+    let before = messages().await?;
+    eventually("heartbeats", messages, |now| *now >= before + 6.0).await?;
+    assert_eq!(ended_watches().await?, "");
+
+    // Heartbeats go on, so only pings can tell the agent that its watches hear nothing.
+    proxy.half_open_http2();
+    spoke.steer("web", Behaviour::Crash);
+    site.health("web", Health::Degraded).await.map(drop)
+}

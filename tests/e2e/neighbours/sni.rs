@@ -1,0 +1,82 @@
+//! Agents behind a proxy that routes by the TLS server name.
+
+use std::process::Command;
+
+use anyhow::Result;
+use tokio::{
+    io::AsyncReadExt,
+    net::{TcpListener, TcpStream},
+};
+use vitals_common::staleness::Connection;
+use vitals_lab::{Port, Process, Spoke, tool};
+
+use super::write_file;
+use crate::vitals;
+
+const NAME: &str = "agents.hub.example.com";
+
+#[tokio::test]
+async fn haproxy_routes_an_agent_by_the_advertised_name_whatever_it_dials() -> Result<()> {
+    let (spoke, port) = (Spoke::shared().await?, Port::reserve()?);
+    let advertised = format!("{NAME}:443");
+    let hub = vitals()
+        .hub()
+        .args(&["--advertise", &advertised])
+        .start()
+        .await?;
+    let config = format!(
+        "defaults\n mode tcp\n timeout connect 1m\n timeout client 1m\n timeout server 1m\n\
+         frontend shared\n bind {port}\n tcp-request inspect-delay 1m\n \
+         tcp-request content accept if {{ req.ssl_hello_type 1 }}\n \
+         use_backend hub if {{ req.ssl_sni -i {NAME} }}\n\
+         backend hub\n server hub {}\n",
+        hub.agent_address()
+    );
+    let mut haproxy = Command::new(tool("haproxy")?);
+    haproxy
+        .args(["-db", "-n", "100", "-f"])
+        .arg(write_file("haproxy.cfg", &config)?);
+    let haproxy = Process::spawn("haproxy", haproxy)?;
+    let listens = || async { Ok(TcpStream::connect(port.address()).await?) };
+    haproxy.await_ready(listens).await?;
+
+    let token = hub.join_token("edge", &[]).await?;
+    let _agent = vitals().agent_with(&token, spoke.kubeconfig(), |agent| {
+        agent.args(["--hub", &port.to_string()]);
+    })?;
+    hub.await_connection("edge", Connection::Connected)
+        .await
+        .map(drop)
+}
+
+#[tokio::test]
+async fn the_client_hello_fits_in_one_packet() -> Result<()> {
+    /// What is left for TCP's data of the least that IPv6 lets a link carry.
+    const SMALLEST_SEGMENT: usize = 1_200;
+    let (spoke, listener) = (
+        Spoke::shared().await?,
+        TcpListener::bind("127.0.0.1:0").await?,
+    );
+    let advertised = format!("{NAME}:443");
+    let hub = vitals()
+        .hub()
+        .args(&["--advertise", &advertised])
+        .start()
+        .await?;
+    let (token, address) = (hub.join_token("edge", &[]).await?, listener.local_addr()?);
+    let _agent = vitals().agent_with(&token, spoke.kubeconfig(), |agent| {
+        agent.args(["--hub", &address.to_string()]);
+    })?;
+
+    let (mut stream, mut head) = (listener.accept().await?.0, [0; 5]);
+    stream.read_exact(&mut head).await?;
+    let mut hello = vec![0; u16::from_be_bytes([head[3], head[4]]).into()];
+    stream.read_exact(&mut hello).await?;
+    assert!(
+        head.len() + hello.len() <= SMALLEST_SEGMENT,
+        "{}",
+        hello.len()
+    );
+    assert!(memchr::memmem::find(&hello, NAME.as_bytes()).is_some());
+    Ok(())
+}
