@@ -35,6 +35,9 @@ fn package_of(name: &str) -> Option<Package> {
         "chromium" | "chromedriver" => Package::Debian("chromium chromium-driver"),
         "prometheus-alertmanager" => Package::DebianServer("prometheus-alertmanager"),
         "promtool" => Package::DebianServer("prometheus"),
+        "haproxy" => Package::DebianServer("haproxy"),
+        "pgbouncer" => Package::DebianServer("pgbouncer"),
+        "microsocks" => Package::DebianServer("microsocks"),
         "tinyproxy" => Package::Debian("tinyproxy-bin"),
         "script" => Package::Debian("bsdutils"),
         "faketime" => Package::Debian("faketime"),
@@ -102,10 +105,8 @@ pub(crate) fn cache_directory() -> Result<PathBuf> {
 
 fn find(name: &str, cache: &Path) -> Option<PathBuf> {
     let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
-    let directories = assets
-        .into_iter()
-        .chain([cache.join("env/bin"), cache.join("debian/usr/bin")]);
-    directories
+    let own = ["env/bin", "debian/usr/bin", "debian/usr/sbin"].map(|path| cache.join(path));
+    (assets.into_iter().chain(own))
         .map(|directory| directory.join(name))
         .find(|path| path.is_file())
         .or_else(|| on_path(name))
@@ -170,21 +171,52 @@ fn unpack_debian(name: &str, package: &str, cache: &Path) -> Result<()> {
             .current_dir(&download),
     )?;
     for archive in fs::read_dir(&download)? {
+        let archive = archive?.path();
+        // First, so that a failure does not leave a program that is found and cannot start.
+        let libraries = missing_libraries(&archive)?;
+        if !libraries.is_empty() {
+            install_debian(name, &libraries.join(" "))?;
+        }
         succeed(
             Command::new("dpkg-deb")
                 .arg("--extract")
-                .args([archive?.path(), cache.join("debian")]),
+                .args([archive, cache.join("debian")]),
         )?;
     }
     Ok(())
 }
 
+/// The packages of shared libraries that a `.deb` needs and this machine lacks. Their names differ by release.
+fn missing_libraries(archive: &Path) -> Result<Vec<String>> {
+    let mut field = Command::new("dpkg-deb");
+    let needs = stdout_of(field.arg("--field").arg(archive).arg("Depends"))?;
+    let libraries: Vec<_> = (needs.split(',').map(str::trim))
+        .filter(|need| need.starts_with("lib") && !need.starts_with("libjs-"))
+        .collect();
+    if libraries.is_empty() {
+        return Ok(Vec::new());
+    }
+    let plan = stdout_of(
+        Command::new("apt-get")
+            .args(["satisfy", "--simulate", "--no-install-recommends"])
+            .args(libraries),
+    )?;
+    let names = plan
+        .lines()
+        .filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
+    Ok(names.map(String::from).collect())
+}
+
 pub(crate) fn succeed(command: &mut Command) -> Result<()> {
+    stdout_of(command).map(drop)
+}
+
+fn stdout_of(command: &mut Command) -> Result<String> {
     let output = command.output()?;
     ensure!(
         output.status.success(),
         "{command:?} failed: {}",
         String::from_utf8_lossy(&output.stderr)
     );
-    Ok(())
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
