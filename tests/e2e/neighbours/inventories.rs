@@ -3,8 +3,7 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 use vitals_common::{
-    api::{ClusterView, Page},
-    staleness::Connection,
+    api::{ClusterView, Connection, Page},
     verdict::Health,
 };
 use vitals_lab::{Hub, Postgres, Proxy, Spoke, eventually};

@@ -7,7 +7,7 @@ use tokio::{
     io::AsyncReadExt,
     net::{TcpListener, TcpStream},
 };
-use vitals_common::staleness::Connection;
+use vitals_common::api::Connection;
 use vitals_lab::{Port, Process, Spoke, tool};
 
 use super::write_file;

@@ -406,6 +406,9 @@ spec:
                     optional:
                       description: Absent is fine; present and broken is not.
                       type: boolean
+                    parts:
+                      description: What its Flux or Argo CD objects list as their parts is probed too.
+                      type: boolean
                     resource:
                       type: string
                     selector:
