@@ -397,7 +397,7 @@ async fn up_reaches_clusters_by_an_oidc_provider_and_through_socks5() -> Result<
     contexts.add("socks", spoke.kubeconfig(), None)?;
     contexts.last().0["proxy-url"] = format!("socks5://{port}").into();
 
-    let up = Up::start(&contexts.write()?, &["--all-contexts"]).await?;
+    let up = Up::start(&contexts.write()?, &[]).await?;
     up.await_rows(&["oidc: web=Healthy", "socks: web=Healthy"])
         .await?;
     socks

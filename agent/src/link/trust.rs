@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, NamedGroup, RootCertStore,
-    SignatureScheme,
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
     client::{
-        Resumption,
+        KeyShareSelection, KeyShareSelector, Resumption,
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
@@ -39,10 +38,7 @@ impl Trust {
         client: Option<(&Key, &str)>,
     ) -> Result<Arc<ClientConfig>, Error> {
         let unusable = |cause: rustls::Error| Error::Credentials(cause.to_string());
-        let mut provider = crypto::aws_lc_rs::default_provider();
-        // Only the first group's key goes in the ClientHello. A post-quantum one would take that
-        // over one packet, and some proxies look for the server name in the first alone.
-        (provider.kx_groups).sort_by_key(|group| group.name() != NamedGroup::X25519);
+        let provider = crypto::aws_lc_rs::default_provider();
         let verifier = HubVerifier {
             trust: self,
             names,
@@ -60,8 +56,27 @@ impl Trust {
                 .map_err(unusable)?,
         };
         config.alpn_protocols = vec![b"h2".to_vec()];
+        config.kx_selector = &ClassicalShareOnly;
         config.resumption = Resumption::disabled();
         Ok(Arc::new(config))
+    }
+}
+
+/// A post-quantum key share takes the ClientHello over one packet, and some proxies look for the
+/// server name in the first alone. The hub asks for that share next, at the cost of a round trip.
+#[derive(Debug)]
+struct ClassicalShareOnly;
+
+impl KeyShareSelector for ClassicalShareOnly {
+    fn select_key_shares(
+        &self,
+        _hint: Option<usize>,
+        supported: &[&'static dyn crypto::SupportedKxGroup],
+    ) -> KeyShareSelection {
+        let classical = (supported.iter()).position(|group| !group.name().post_quantum_secure());
+        classical
+            .into_iter()
+            .fold(KeyShareSelection::new(), KeyShareSelection::with)
     }
 }
 

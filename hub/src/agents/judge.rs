@@ -219,6 +219,10 @@ impl Judge {
             let entries = self.fields[field].entries.iter();
             let due = entries.filter(|entry| entry.wake_at <= now);
             let due: Vec<_> = due.map(|e| (e.resource.clone(), e.bytes)).collect();
+            if self.fields[field].stand_in && !due.is_empty() {
+                self.stand_in(field, now);
+                continue;
+            }
             for (resource, bytes) in due {
                 let id = (*resource.key.id).clone();
                 self.judge(field, id, (&resource.values.parse(), bytes), now);

@@ -196,3 +196,74 @@ impl Plan {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Two addons: an owner with parts, and then a Service.
+    fn plan(features: &[&str]) -> Plan {
+        let owner = json!({"group": "argoproj.io", "resource": "apps", "name": "a", "parts": true});
+        let (mut plan, mut groups) = (Plan::empty(0, Arc::default(), features), HashMap::new());
+        for probe in [owner, json!({"resource": "services", "name": "b"})] {
+            let spec = serde_json::from_value(json!({"probes": [probe]})).unwrap();
+            plan.add(
+                (&"x".into(), &spec),
+                0,
+                &Labels::new(),
+                features,
+                &mut groups,
+            );
+        }
+        plan
+    }
+
+    fn part(owner: u32, name: &str) -> Part {
+        Part {
+            owner,
+            kind: "Pod".into(),
+            name: name.into(),
+            ..Part::default()
+        }
+    }
+
+    #[test]
+    fn parts_join_their_owners_addon_and_are_numbered_last() {
+        let (plan, parts) = (plan(&feature::ALL), vec![part(0, "p"), part(0, "q")]);
+        let with_parts = plan.with_parts(parts.clone());
+        let sent = with_parts.sent.iter().map(|&at| &with_parts.fields[at]);
+        let sent: Vec<_> = (sent.map(|it| (&*it.field.identifier.name, it.addon))).collect();
+        assert_eq!(sent, [("a", 0), ("b", 1), ("p", 0), ("q", 0)]);
+        assert_eq!(with_parts.addons[1].fields, 3..4);
+        assert!(Arc::ptr_eq(&with_parts, &plan.with_parts(parts)));
+    }
+
+    #[test]
+    fn only_one_named_object_of_a_probe_with_parts_is_admitted() {
+        let plan = plan(&feature::ALL);
+        let parts = [
+            part(0, "p"),
+            part(1, "p"),
+            part(2, "p"),
+            part(0, "*"),
+            part(0, "\x1b[2J"),
+        ];
+        assert_eq!(
+            parts.map(|part| plan.admits(&part)),
+            [true, false, false, false, false]
+        );
+    }
+
+    #[test]
+    fn an_old_agent_is_asked_neither_for_parts_nor_for_a_whole_status() {
+        let asks_for_status = |plan: &Plan| {
+            let mut paths = plan.kind_fields.iter().flat_map(|fields| &fields.paths);
+            paths.any(|path| matches!(&**path, ".status" | "{.status}"))
+        };
+        let old = plan(&[feature::KIND, feature::JSON_PATH]);
+        assert_eq!(old.fields[0].lacking, Some(feature::PARTS));
+        assert!(!asks_for_status(&old) && asks_for_status(&plan(&feature::ALL)));
+    }
+}

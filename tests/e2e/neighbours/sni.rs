@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use tokio::{
-    io::AsyncReadExt,
+    io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
 };
 use vitals_common::api::Connection;
@@ -50,7 +50,7 @@ async fn haproxy_routes_an_agent_by_the_advertised_name_whatever_it_dials() -> R
 }
 
 #[tokio::test]
-async fn the_client_hello_fits_in_one_packet() -> Result<()> {
+async fn the_first_client_hello_fits_in_one_packet_and_the_second_is_post_quantum() -> Result<()> {
     /// What is left for TCP's data of the least that IPv6 lets a link carry.
     const SMALLEST_SEGMENT: usize = 1_200;
     let (spoke, listener) = (
@@ -68,15 +68,32 @@ async fn the_client_hello_fits_in_one_packet() -> Result<()> {
         agent.args(["--hub", &address.to_string()]);
     })?;
 
-    let (mut stream, mut head) = (listener.accept().await?.0, [0; 5]);
-    stream.read_exact(&mut head).await?;
-    let mut hello = vec![0; u16::from_be_bytes([head[3], head[4]]).into()];
-    stream.read_exact(&mut hello).await?;
-    assert!(
-        head.len() + hello.len() <= SMALLEST_SEGMENT,
-        "{}",
-        hello.len()
-    );
+    let mut agent = listener.accept().await?.0;
+    let hello = handshake_record(&mut agent).await?;
+    assert!(hello.len() <= SMALLEST_SEGMENT, "{}", hello.len());
     assert!(memchr::memmem::find(&hello, NAME.as_bytes()).is_some());
+
+    let mut hub = TcpStream::connect(hub.agent_address()).await?;
+    hub.write_all(&hello).await?;
+    agent.write_all(&handshake_record(&mut hub).await?).await?;
+    // The number of the group X25519MLKEM768, and the length of its key share.
+    let share = [0x11, 0xec, 0x04, 0xc0];
+    assert!(memchr::memmem::find(&handshake_record(&mut agent).await?, &share).is_some());
     Ok(())
+}
+
+/// The next TLS record that is part of a handshake, with its header.
+async fn handshake_record(stream: &mut TcpStream) -> Result<Vec<u8>> {
+    loop {
+        let mut record = vec![0; 5];
+        stream.read_exact(&mut record).await?;
+        record.resize(
+            5 + usize::from(u16::from_be_bytes([record[3], record[4]])),
+            0,
+        );
+        stream.read_exact(&mut record[5..]).await?;
+        if record[0] == 22 {
+            return Ok(record);
+        }
+    }
 }
