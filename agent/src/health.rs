@@ -3,7 +3,8 @@
 use std::{
     convert::Infallible,
     future::pending,
-    net::SocketAddr,
+    io,
+    net::{Ipv4Addr, SocketAddr},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -12,7 +13,7 @@ use std::{
 
 use axum::{Router, extract::State, routing::get};
 use http::StatusCode;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 
 use crate::Error;
 
@@ -30,7 +31,7 @@ impl Readiness {
 pub async fn serve(address: Option<SocketAddr>, readiness: Readiness) -> Result<Infallible, Error> {
     if let Some(address) = address {
         let failed = |cause| Error::Health(address, cause);
-        let listener = TcpListener::bind(address).await.map_err(failed)?;
+        let listener = bind(address).await.map_err(failed)?;
         let bound = listener.local_addr().map_err(failed)?;
         tracing::info!(address = %bound, "serving health checks");
         let routes = Router::new()
@@ -40,6 +41,14 @@ pub async fn serve(address: Option<SocketAddr>, readiness: Readiness) -> Result<
         axum::serve(listener, routes).await.map_err(failed)?;
     }
     pending().await
+}
+
+/// `[::]` means every address. Its socket takes IPv4 too, and a kernel with no IPv6 gets `0.0.0.0` in its place.
+async fn bind(mut address: SocketAddr) -> io::Result<TcpListener> {
+    if address.ip().is_unspecified() && TcpSocket::new_v6().is_err() {
+        address.set_ip(Ipv4Addr::UNSPECIFIED.into());
+    }
+    TcpListener::bind(address).await
 }
 
 async fn ready(State(readiness): State<Readiness>) -> (StatusCode, &'static str) {
