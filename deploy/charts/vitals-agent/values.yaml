@@ -23,6 +23,8 @@ rbac:
 checks:
   # The hosts and address ranges that checks may reach, such as ["*.svc", "*.svc.cluster.local"]. With none, they are off.
   allow: []
+  # IP:PORT of the name server for checks. Left empty, the pod's.
+  resolver: ""
   dryRuns:
     # What admission checks may create as a dry run, such as [configmaps, certificates.cert-manager.io].
     # It needs Kubernetes 1.30, whose admission policy refuses the agent the real request.
@@ -31,11 +33,21 @@ checks:
     namespace: vitals-canary
     createNamespace: true
 
+# A NetworkPolicy that lets nothing connect to the agent.
+networkPolicy:
+  enabled: false
+  # Egress rules for the API server, the hub or its proxy, and what checks reach. With none, all egress is allowed.
+  egress: []
+  # Peers that serve DNS, which is allowed beside `egress`. With none, any.
+  dnsTo: []
+
 image:
-  # Where you pushed the image built from deploy/Dockerfile.
+  # Where you pushed the image vitals-agent. The larger image vitals has the agent too.
   repository: vitals
   # Left empty, the chart's appVersion.
   tag: ""
+  # What deploy/image prints, such as sha256:3f… With it, the tag only informs.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -48,10 +60,13 @@ log:
   level: info
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
 
 fullnameOverride: ""
+podLabels: {}
 podAnnotations: {}
-# Set these to null where the platform picks the user, as OpenShift does.
+# Set it to null where the platform picks the user, as OpenShift does.
 podSecurityContext: {runAsUser: 65532, runAsGroup: 65532, fsGroup: 65532}
 priorityClassName: ""
 nodeSelector: {}

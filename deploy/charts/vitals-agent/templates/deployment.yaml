@@ -1,3 +1,4 @@
+{{- include "vitals.completeValues" . }}
 {{- $name := include "vitals.name" . }}
 apiVersion: apps/v1
 kind: Deployment
@@ -12,8 +13,7 @@ spec:
       {{- include "vitals.selector" . | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "vitals.labels" . | nindent 8 }}
+      labels: {{ include "vitals.podLabels" . }}
       annotations:
         {{- merge (dict "vitals.dev/join-checksum" (sha256sum .Values.join.token)) .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
@@ -24,19 +24,20 @@ spec:
           command: [/usr/local/bin/vitals-agent]
           args:
             - --identity-secret={{ .Release.Namespace }}/{{ $name }}-identity
-            - --health-listen=0.0.0.0:8081
+            - --health-listen=[::]:8081
             - --log-format={{ .Values.log.format }}
             - --log-level={{ .Values.log.level }}
-            {{- with .Values.clusterName }}
-            - {{ print "--cluster-name=" . | quote }}
+            {{- range $flag, $value := dict
+              "cluster-name" .Values.clusterName
+              "hub" .Values.hub
+              "allow-checks" (join "," .Values.checks.allow)
+              "check-resolver" .Values.checks.resolver
+            }}
+            {{- with include "vitals.flag" (list $flag $value) | trim }}
+            {{- nindent 12 . }}
             {{- end }}
-            {{- with .Values.hub }}
-            - {{ print "--hub=" . | quote }}
             {{- end }}
-            {{- with (.Values.checks).allow }}
-            - {{ join "," . | print "--allow-checks=" | quote }}
-            {{- end }}
-            {{- if ((.Values.checks).dryRuns).resources }}
+            {{- if .Values.checks.dryRuns.resources }}
             - --allow-dry-runs
             {{- end }}
             {{- range .Values.extraArgs }}
@@ -65,3 +66,9 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: health}
             periodSeconds: 5
+          {{- with .Values.extraVolumeMounts }}
+          volumeMounts: {{ toJson . }}
+          {{- end }}
+      {{- with .Values.extraVolumes }}
+      volumes: {{ toJson . }}
+      {{- end }}

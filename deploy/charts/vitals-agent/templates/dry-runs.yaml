@@ -1,9 +1,10 @@
+{{- include "vitals.completeValues" . }}
 {{- /* A dry run needs the real verb, so the right to create comes with a policy that refuses its real use. */}}
-{{- $dryRuns := (.Values.checks).dryRuns | default dict }}
+{{- $dryRuns := .Values.checks.dryRuns }}
 {{- if $dryRuns.resources }}
 {{- $account := include "vitals.name" . }}
 {{- $name := print $account "-dry-runs" }}
-{{- $namespace := required "checks.dryRuns.namespace names the one namespace of the dry runs" $dryRuns.namespace }}
+{{- $namespace := $dryRuns.namespace }}
 {{- if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
 {{- fail "checks.dryRuns needs Kubernetes 1.30 or later, whose admission policy confines the agent to dry runs" }}
 {{- end }}

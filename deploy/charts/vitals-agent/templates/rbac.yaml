@@ -1,3 +1,4 @@
+{{- include "vitals.completeValues" . }}
 {{- $name := include "vitals.name" . }}
 apiVersion: v1
 kind: ServiceAccount

@@ -1,3 +1,4 @@
+{{- include "vitals.completeValues" . }}
 # Empty here, so that no upgrade touches what the agent writes into it, and the agent needs no right to create Secrets.
 apiVersion: v1
 kind: Secret

@@ -1,17 +1,13 @@
+{{- include "vitals.completeValues" . }}
+{{- include "vitals.checkValues" . }}
 {{- $name := include "vitals.name" . }}
 {{- $postgres := .Values.database.existingSecret }}
 {{- $tls := not .Values.api.behindProxy }}
 {{- $receivers := include "vitals.receivers" . | fromJson }}
-{{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+{{- $annotations := deepCopy .Values.podAnnotations }}
 {{- if $receivers }}
 {{- /* A hub reads its receivers when it starts, so a change to them must replace the pods. */}}
 {{- $_ := toJson $receivers | sha256sum | set $annotations "checksum/receivers" }}
-{{- end }}
-{{- if and (gt (int .Values.replicas) 1) (not $postgres) }}
-{{- fail "several replicas need PostgreSQL: set database.existingSecret" }}
-{{- end }}
-{{- if and .Values.api.behindProxy .Values.api.tlsSecret }}
-{{- fail "set api.tlsSecret or api.behindProxy, not both" }}
 {{- end }}
 apiVersion: apps/v1
 kind: Deployment
@@ -26,14 +22,15 @@ spec:
       {{- include "vitals.selector" . | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "vitals.labels" . | nindent 8 }}
+      labels: {{ include "vitals.podLabels" . }}
       {{- with $annotations }}
       annotations: {{ toJson . }}
       {{- end }}
     spec:
       {{- include "vitals.pod" . | nindent 6 }}
-      automountServiceAccountToken: {{ or .Values.gitops.enabled .Values.api.kubernetesAuth }}
+      automountServiceAccountToken: {{ include "vitals.usesAccount" . | empty | not }}
+      # A hub that publishes takes up to 15 s longer to stop, since it first sets its conditions to Unknown.
+      terminationGracePeriodSeconds: {{ empty .Values.publish | ternary 30 45 }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -47,12 +44,9 @@ spec:
           args:
             - hub
             - --data-dir=/var/lib/vitals/hub
-            - --listen=0.0.0.0:7443
-            - --api-listen=0.0.0.0:7480
-            - {{ .Values.advertise | default (printf "%s-agents.%s.svc:%d" $name .Release.Namespace (int .Values.agents.service.port)) | print "--advertise=" | quote }}
-            - --grace={{ .Values.grace }}
-            - --log-format={{ .Values.log.format }}
-            - --log-level={{ .Values.log.level }}
+            - --listen=[::]:7443
+            - --api-listen=[::]:7480
+            {{- include "vitals.flags" . | trim | nindent 12 }}
             {{- if $tls }}
             - --api-tls-cert=/etc/vitals/tls/tls.crt
             - --api-tls-key=/etc/vitals/tls/tls.key
@@ -69,17 +63,14 @@ spec:
             {{- if .Values.api.kubernetesAuth }}
             - --kubernetes-auth
             {{- end }}
-            {{- with .Values.api.externalUrl }}
-            - {{ print "--external-url=" . | quote }}
+            {{- if .Values.kubeconfigSecret }}
+            - --kubeconfig=/etc/vitals/management/kubeconfig
+            {{- end }}
+            {{- if .Values.oidc.caConfigMap }}
+            - --oidc-ca=/etc/vitals/oidc/ca.crt
             {{- end }}
             {{- range $flag, $_ := $receivers }}
             - --{{ $flag }}-file=/etc/vitals/receivers/{{ $flag }}
-            {{- end }}
-            {{- range .Values.alerts.by }}
-            - {{ print "--alert-by=" . | quote }}
-            {{- end }}
-            {{- with .Values.alerts.groupLost }}
-            - --group-lost={{ int . }}
             {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
@@ -92,6 +83,11 @@ spec:
             - name: VITALS_DATABASE_URL
               valueFrom:
                 secretKeyRef: {name: {{ quote . }}, key: {{ quote $.Values.database.key }}}
+            {{- end }}
+            {{- with .Values.oidc.existingSecret }}
+            - name: VITALS_OIDC_CLIENT_SECRET
+              valueFrom:
+                secretKeyRef: {name: {{ quote . }}, key: client-secret}
             {{- end }}
             {{- range .Values.extraEnv }}
             - {{ toJson . }}
@@ -128,6 +124,15 @@ spec:
             {{- range $index, $_ := .Values.caSecrets }}
             - {name: ca-{{ $index }}, mountPath: /etc/vitals/ca-{{ $index }}, readOnly: true}
             {{- end }}
+            {{- if .Values.kubeconfigSecret }}
+            - {name: management, mountPath: /etc/vitals/management, readOnly: true}
+            {{- end }}
+            {{- if .Values.oidc.caConfigMap }}
+            - {name: oidc, mountPath: /etc/vitals/oidc, readOnly: true}
+            {{- end }}
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
         - name: data
           {{- if $postgres }}
@@ -148,6 +153,17 @@ spec:
         {{- range $index, $secret := .Values.caSecrets }}
         - name: ca-{{ $index }}
           secret: {secretName: {{ quote $secret }}}
+        {{- end }}
+        {{- with .Values.kubeconfigSecret }}
+        - name: management
+          secret: {secretName: {{ quote . }}}
+        {{- end }}
+        {{- with .Values.oidc.caConfigMap }}
+        - name: oidc
+          configMap: {name: {{ quote . }}}
+        {{- end }}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
         {{- end }}
 {{- if gt (int .Values.replicas) 1 }}
 ---

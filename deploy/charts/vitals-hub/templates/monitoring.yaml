@@ -1,3 +1,4 @@
+{{- include "vitals.completeValues" . }}
 {{- $name := include "vitals.name" . }}
 {{- with .Values.serviceMonitor }}
 {{- if .enabled }}

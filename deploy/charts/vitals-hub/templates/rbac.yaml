@@ -1,9 +1,12 @@
+{{- include "vitals.completeValues" . }}
 {{- $name := include "vitals.name" . }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "vitals.metadata" (list . "") | nindent 2 }}
-{{- if or .Values.gitops.enabled .Values.api.kubernetesAuth }}
+{{- if include "vitals.usesAccount" . }}
+{{- $rules := include "vitals.clusterRules" . | trim }}
+{{- if $rules }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -12,14 +15,7 @@ metadata:
   labels:
     {{- include "vitals.labels" . | nindent 4 }}
 rules:
-  {{- if .Values.gitops.enabled }}
-  - {apiGroups: [vitals.dev], resources: [addons, clusters, healthrules, silences], verbs: [get, list, watch]}
-  - {apiGroups: [vitals.dev], resources: [addons/status, clusters/status, healthrules/status, silences/status], verbs: [patch]}
-  {{- end }}
-  {{- if .Values.api.kubernetesAuth }}
-  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
-  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
-  {{- end }}
+  {{- nindent 2 $rules }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -30,6 +26,30 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}
+{{- end }}
+{{- range .Values.inventory.namespaces | default list | uniq }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-inventory
+  namespace: {{ quote . }}
+  labels:
+    {{- include "vitals.labels" $ | nindent 4 }}
+rules:
+  {{- include "vitals.inventoryRule" $ | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-inventory
+  namespace: {{ quote . }}
+  labels:
+    {{- include "vitals.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-inventory}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote $.Release.Namespace }}}
+{{- end }}
 {{- end }}
 {{- if .Values.api.kubernetesAuth }}
 {{- range $role, $verb := dict "viewer" "view" "admin" "administer" }}

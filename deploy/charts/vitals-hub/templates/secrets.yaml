@@ -1,3 +1,4 @@
+{{- include "vitals.completeValues" . }}
 {{- /* The certificate and the token are made once: an upgrade finds them on the cluster, and keeps them. */}}
 {{- $name := include "vitals.name" . }}
 {{- $client := dict "server" (printf "%s://localhost:7480" (ternary "http" "https" .Values.api.behindProxy)) }}

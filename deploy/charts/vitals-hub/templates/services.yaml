@@ -1,3 +1,4 @@
+{{- include "vitals.completeValues" . }}
 {{- range $port := list "agents" "api" }}
 {{- $service := (get $.Values $port).service }}
 ---
@@ -11,6 +12,11 @@ metadata:
   {{- end }}
 spec:
   type: {{ $service.type }}
+  {{- range $field := list "loadBalancerSourceRanges" "loadBalancerClass" "externalTrafficPolicy" "ipFamilyPolicy" "ipFamilies" }}
+  {{- with get $service $field }}
+  {{ $field }}: {{ toJson . }}
+  {{- end }}
+  {{- end }}
   selector:
     {{- include "vitals.selector" $ | nindent 4 }}
   ports:

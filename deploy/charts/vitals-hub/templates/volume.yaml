@@ -1,3 +1,4 @@
+{{- include "vitals.completeValues" . }}
 {{- if not (or .Values.database.existingSecret .Values.persistence.existingClaim) }}
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -12,5 +13,5 @@ spec:
   storageClassName: {{ quote . }}
   {{- end }}
   resources:
-    requests: {storage: {{ .Values.persistence.size }}}
+    requests: {storage: {{ quote .Values.persistence.size }}}
 {{- end }}
