@@ -1,3 +1,4 @@
+# For machines on which deploy/image cannot run, such as a Mac.
 # From the repository's root:  docker build --file deploy/Dockerfile --tag vitals:0.1.0 .
 FROM rust:1.95-bookworm AS build
 WORKDIR /src

@@ -41,6 +41,10 @@ fn package_of(name: &str) -> Option<Package> {
         "tinyproxy" => Package::Debian("tinyproxy-bin"),
         "script" => Package::Debian("bsdutils"),
         "faketime" => Package::Debian("faketime"),
+        "skopeo" => Package::Debian("skopeo"),
+        "umoci" => Package::Debian("umoci"),
+        "ip" => Package::Debian("iproute2"),
+        "curl" => Package::Debian("curl"),
         _ => return None,
     })
 }
