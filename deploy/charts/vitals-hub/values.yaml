@@ -102,8 +102,8 @@ gitops:
 inventory:
   # cluster-profile, ocm, cluster-api or fleet.
   kind: ""
-  # Read it only in these namespaces, which must exist. With none, in all. The inventory ocm has no namespaces.
-  namespaces: []
+  # Read it only in this namespace, which must exist. Left empty, in all. The inventory ocm has no namespaces.
+  namespace: ""
 # With ocm, write verdicts into Open Cluster Management's ManagedClusterAddOns.
 publish: ""
 # A Secret with a kubeconfig under the key `kubeconfig`. With it, gitops, inventory, publish and api.kubernetesAuth

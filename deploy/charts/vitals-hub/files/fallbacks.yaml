@@ -12,7 +12,7 @@ api:
   ingress: {}
   httpRoute: {}
 oidc: {}
-gitops: {}
+gitops: {installCRDs: true}
 inventory: {}
 alerts: {}
 serviceMonitor: {interval: 30s}

@@ -23,7 +23,7 @@
   "external-url" (include "vitals.externalUrl" .)
   "kubernetes-audience" $values.api.kubernetesAudiences
   "inventory" $values.inventory.kind
-  "inventory-namespace" $values.inventory.namespaces
+  "inventory-namespace" $values.inventory.namespace
   "publish" $values.publish
   "alert-after" $values.alerts.after
   "alert-by" $values.alerts.by
@@ -57,11 +57,11 @@
 {{- if and .api.kubernetesAudiences (not .api.kubernetesAuth) }}
 {{- fail "api.kubernetesAudiences needs api.kubernetesAuth" }}
 {{- end }}
-{{- if and (or .oidc.issuer .oidc.clientId .oidc.groups) (not (and .oidc.issuer .oidc.clientId)) }}
+{{- if and (or .oidc.issuer .oidc.clientId .oidc.groups .oidc.existingSecret) (not (and .oidc.issuer .oidc.clientId)) }}
 {{- fail "single sign-on needs both oidc.issuer and oidc.clientId" }}
 {{- end }}
-{{- if and .inventory.namespaces (eq (.inventory.kind | default "ocm") "ocm") }}
-{{- fail "inventory.namespaces needs an inventory.kind that has namespaces: cluster-profile, cluster-api or fleet" }}
+{{- if and .inventory.namespace (eq (.inventory.kind | default "ocm") "ocm") }}
+{{- fail "inventory.namespace needs an inventory.kind that has namespaces: cluster-profile, cluster-api or fleet" }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -26,7 +26,7 @@
 - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
 - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 {{- end }}
-{{- if and .Values.inventory.kind (not .Values.inventory.namespaces) }}
+{{- if and .Values.inventory.kind (not .Values.inventory.namespace) }}
 {{ include "vitals.inventoryRule" . }}
 {{- end }}
 {{- if .Values.publish }}

@@ -29,7 +29,7 @@ spec:
     spec:
       {{- include "vitals.pod" . | nindent 6 }}
       automountServiceAccountToken: {{ include "vitals.usesAccount" . | empty | not }}
-      # A hub that publishes takes up to 15 s longer to stop, since it first sets its conditions to Unknown.
+      # A hub that publishes takes longer to stop, since it first sets its conditions to Unknown.
       terminationGracePeriodSeconds: {{ empty .Values.publish | ternary 30 45 }}
       topologySpreadConstraints:
         - maxSkew: 1

@@ -27,7 +27,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}
 {{- end }}
-{{- range .Values.inventory.namespaces | default list | uniq }}
+{{- with .Values.inventory.namespace }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
