@@ -8,13 +8,13 @@ use std::{
 };
 
 use anyhow::{Context, Result};
-use k8s_openapi::api::core::v1::{Container, Pod, PodSpec, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, Container, Pod, PodSpec, Secret};
 use kube::Api;
 use serde_json::Value;
 
 use crate::{Port, Process, Spoke, Vitals, run_with_input, scratch, tool};
 
-/// Where `deploy/Dockerfile` puts it.
+/// Where the images have it.
 const AGENT_IN_IMAGE: &str = "/usr/local/bin/vitals-agent";
 
 /// A pod's one container, as a process on loopback with the pod's arguments, variables, volumes and account.
@@ -53,10 +53,8 @@ impl Spoke {
         let mut ports = BTreeMap::new();
         for declared in container.ports.iter().flatten() {
             let port = Port::reserve()?;
-            stand_ins.push((
-                format!("0.0.0.0:{}", declared.container_port),
-                port.to_string(),
-            ));
+            let inside = format!("[::]:{}", declared.container_port);
+            stand_ins.push((inside, port.to_string()));
             ports.insert(declared.name.clone().unwrap_or_default(), port);
         }
 
@@ -73,10 +71,15 @@ impl Spoke {
                 argument.replacen(inside, ours, 1)
             });
             anyhow::ensure!(
-                !argument.contains("0.0.0.0"),
+                !argument.contains("=[::]:") && !argument.contains("=0.0.0.0:"),
                 "{argument} is not a port of the container"
             );
-            command.arg(argument);
+            // A kubelet reads `$$` as an escaped `$`.
+            command.arg(argument.replace("$$", "$"));
+        }
+        for source in container.env_from.iter().flatten() {
+            let secret = source.secret_ref.as_ref().context("not a Secret")?;
+            command.envs(self.secret(&secret.name).await?);
         }
         for variable in container.env.iter().flatten() {
             let from = variable
@@ -144,6 +147,12 @@ impl Spoke {
                 .and_then(|source| source.secret_name.as_ref())
             {
                 for (key, content) in self.secret(name).await? {
+                    fs::write(directory.join(key), content)?;
+                }
+            }
+            if let Some(source) = &volume.config_map {
+                let api = Api::<ConfigMap>::default_namespaced(self.client.clone());
+                for (key, content) in api.get(&source.name).await?.data.into_iter().flatten() {
                     fs::write(directory.join(key), content)?;
                 }
             }

@@ -44,6 +44,7 @@ fn package_of(name: &str) -> Option<Package> {
         "skopeo" => Package::Debian("skopeo"),
         "umoci" => Package::Debian("umoci"),
         "ip" => Package::Debian("iproute2"),
+        "unshare" | "nsenter" => Package::Debian("util-linux"),
         "curl" => Package::Debian("curl"),
         _ => return None,
     })

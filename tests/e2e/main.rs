@@ -10,6 +10,8 @@ mod gitops;
 mod history;
 mod housekeeping;
 mod hub;
+#[cfg(target_os = "linux")]
+mod image;
 mod install;
 mod jsonpath;
 mod lab;

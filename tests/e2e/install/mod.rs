@@ -1,5 +1,11 @@
 //! The charts, installed by Helm under the `restricted` level, and the binary run as their pods say.
 
+#[cfg(target_os = "linux")]
+mod dual_stack;
+mod network;
+mod roles;
+mod values;
+
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -47,6 +53,32 @@ async fn pods(
         pods.len() == count && pods.iter().all(&holds)
     })
     .await
+}
+
+/// The objects that a chart makes of these values, for the release `main`.
+async fn render(spoke: &Spoke, chart: &str, values: &Value) -> Result<Vec<Value>> {
+    let rendered = spoke.helm(&["template", "main"], chart, values).await;
+    let rendered = rendered.with_context(|| format!("{chart} with {values}"))?;
+    Ok(serde_saphyr::from_multiple(&rendered)?)
+}
+
+/// The pod in what a chart renders.
+async fn template(spoke: &Spoke, chart: &str, values: &Value) -> Result<Value> {
+    let mut objects = render(spoke, chart, values).await?.into_iter();
+    let deployment = objects.find(|object| object["kind"] == "Deployment");
+    Ok(deployment.context("no Deployment")?["spec"]["template"].take())
+}
+
+fn arguments(pod: &Value) -> Vec<&str> {
+    let arguments = pod["spec"]["containers"][0]["args"].as_array();
+    let arguments = arguments.into_iter().flatten();
+    arguments.filter_map(Value::as_str).collect()
+}
+
+async fn put_secret(spoke: &Spoke, name: &str, data: Value) -> Result<()> {
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "stringData": data});
+    let path = spoke.path("v1", "secrets", name);
+    spoke.put(&path, &secret).await.map(drop)
 }
 
 /// Waits for the pod's readiness probe, and gives a client's configuration: the chart's, by way of a forwarded port.
@@ -158,6 +190,7 @@ async fn the_charts_install_and_upgrade_with_roles_that_are_enough() -> Result<(
     .await?;
 
     the_agents_role_is_narrow_and_grows_by_aggregation(&apps, &spoke, &config).await?;
+    roles::an_agent_may_read_what_flux_and_argo_cd_deploy_by(&spoke).await?;
     the_charts_viewer_role_admits_a_kubernetes_token(&apps, &config).await?;
 
     // An upgrade keeps the admin token, the API's certificate and the agent's identity, and needs no join token.
@@ -274,10 +307,7 @@ async fn the_charts_viewer_role_admits_a_kubernetes_token(
 async fn the_hubs_chart_runs_several_replicas_on_postgresql() -> Result<()> {
     let spoke = restricted(Spoke::shared().await?).await?;
     let url = Postgres::shared().await?.database().await?;
-    let secret = json!({"apiVersion": "v1", "kind": "Secret", "stringData": {"url": url}});
-    spoke
-        .put(&spoke.path("v1", "secrets", "database"), &secret)
-        .await?;
+    put_secret(&spoke, "database", json!({"url": url})).await?;
     let values = json!({"replicas": 2, "database": {"existingSecret": "database"}, "api": {"behindProxy": true}});
     spoke
         .helm(&["install", "pair"], "vitals-hub", &values)
@@ -295,64 +325,5 @@ async fn the_hubs_chart_runs_several_replicas_on_postgresql() -> Result<()> {
         .await?
         .success()?;
     assert_eq!(fs::read_dir(claims)?.count(), 0, "it needs no volume");
-    Ok(())
-}
-
-#[tokio::test]
-async fn the_charts_refuse_bad_values_and_render_monitoring() -> Result<()> {
-    let spoke = Spoke::shared().await?;
-    let reading = |groups, resources| json!({"rbac": {"extraRules": [{"apiGroups": [groups], "resources": [resources]}]}});
-    for (chart, values, cause) in [
-        ("vitals-hub", json!({"replicas": 2}), "need PostgreSQL"),
-        ("vitals-hub", json!({"replica": 2}), "replica"),
-        (
-            "vitals-hub",
-            json!({"advertise": "https://hub"}),
-            "advertise",
-        ),
-        (
-            "vitals-hub",
-            json!({"serviceMonitor": {"enabled": true}}),
-            "tokenSecret",
-        ),
-        ("vitals-agent", json!({"join": {"token": "half"}}), "token"),
-        ("vitals-agent", reading("", "secrets"), "read Secrets"),
-        ("vitals-agent", reading("*", "*"), "read Secrets"),
-    ] {
-        let refusal = spoke
-            .helm(&["template"], chart, &values)
-            .await
-            .err()
-            .context(cause)?;
-        assert!(refusal.to_string().contains(cause), "{refusal}");
-    }
-
-    let values = json!({
-        "serviceMonitor": {"enabled": true, "tokenSecret": "scraper", "labels": {"release": "prometheus"}},
-        "prometheusRule": {"enabled": true},
-    });
-    let objects: Vec<Value> =
-        serde_saphyr::from_multiple(&spoke.helm(&["template"], "vitals-hub", &values).await?)?;
-    let of_kind = |kind: &'static str| objects.iter().filter(move |object| object["kind"] == kind);
-    let rules: Value = serde_saphyr::from_str(include_str!(
-        "../../deploy/charts/vitals-hub/files/alerts.yaml"
-    ))?;
-    assert_eq!(
-        of_kind("PrometheusRule").next().context("no rules")?["spec"],
-        rules
-    );
-    let monitor = &of_kind("ServiceMonitor").next().context("no monitor")?["spec"];
-    let wanted = monitor["selector"]["matchLabels"]
-        .as_object()
-        .context("no selector")?;
-    let scraped = of_kind("Service").filter(|service| {
-        wanted
-            .iter()
-            .all(|(key, value)| service["metadata"]["labels"][key] == *value)
-    });
-    let ports: Vec<_> = scraped
-        .map(|service| &service["spec"]["ports"][0]["name"])
-        .collect();
-    assert_eq!(ports, [&monitor["endpoints"][0]["port"]]);
     Ok(())
 }
