@@ -35,9 +35,9 @@ impl Network {
         Ok(command)
     }
 
-    async fn await_ready(&self, process: &Process, port: u16) -> Result<()> {
+    async fn await_answers(&self, process: &Process, port: u16) -> Result<()> {
         for host in ["127.0.0.1", "[::1]"] {
-            let url = format!("http://{host}:{port}/readyz");
+            let url = format!("http://{host}:{port}/healthz");
             let curl = ["--disable", "--fail", "--globoff", &url];
             let ask = || async { run(self.command(tool("curl")?, &curl)?).await?.success() };
             process.await_ready(ask).await?;
@@ -67,7 +67,7 @@ async fn a_hub_and_an_agent_answer_on_ipv4_and_ipv6() -> Result<()> {
         "--advertise=[::1]:7443",
     ];
     let hub = start("vitals-hub", &own).await?;
-    network.await_ready(&hub, 7480).await?;
+    network.await_answers(&hub, 7480).await?;
     let config = format!("--config={data}/admin.yaml");
     let cli = async |arguments: &[&str]| {
         let command = network.command(vitals.binary(), &[arguments, &[&config]].concat())?;
@@ -86,9 +86,10 @@ async fn a_hub_and_an_agent_answer_on_ipv4_and_ipv6() -> Result<()> {
             "--hub",
             address,
         ];
-        // It is ready once the hub has accepted it, though it has no cluster to watch.
         let agent = start("vitals-agent", &own).await?;
-        network.await_ready(&agent, 8081).await?;
+        network.await_answers(&agent, 8081).await?;
+        // No API server is in this network, and that is what an agent that has joined tells the hub.
+        hub.await_log(&format!("cluster={cluster} cause=")).await?;
     }
 
     // Someone who takes the agents' port for the page's is logged by an IPv4 address.
