@@ -1,10 +1,16 @@
 //! What the charts let a hub and an agent do to the objects of other tools.
 
+use std::fs;
+
 use anyhow::Result;
 use serde_json::{Value, json};
-use vitals_lab::{Spoke, eventually};
+use vitals_lab::{Spoke, eventually, scratch};
 
-use super::{arguments, template};
+use super::{arguments, cli, connect, pods, put_secret, template};
+use crate::{
+    agent::site::{crd, crd_path, put_custom},
+    vitals,
+};
 
 const READ: [&str; 3] = ["get", "list", "watch"];
 const INVENTORIES: [(&str, &str); 4] = [
@@ -86,6 +92,54 @@ async fn a_hub_may_read_only_its_inventory_and_write_only_the_status_of_addons()
     install(values, &flags, false).await?;
     await_verbs(&spoke, &hub, clusters, &fleet, &[]).await?;
     await_verbs(&spoke, &hub, &status, "", &[]).await
+}
+
+#[tokio::test]
+async fn a_hub_follows_and_publishes_by_its_own_role_or_by_a_kubeconfig() -> Result<()> {
+    let spoke = Spoke::private().await?;
+    let version = [("v1alpha1", true)];
+    let clusters = crd("fleet.cattle.io", "Cluster", &version);
+    let mut addons = crd(
+        "addon.open-cluster-management.io",
+        "ManagedClusterAddOn",
+        &version,
+    );
+    addons["spec"]["versions"][0]["subresources"] = json!({"status": {}});
+    for crd in [&clusters, &addons] {
+        spoke.put(&crd_path(crd), crd).await?;
+    }
+    let kubeconfig = fs::read_to_string(spoke.kubeconfig())?;
+    put_secret(&spoke, "elsewhere", json!({"kubeconfig": kubeconfig})).await?;
+    let fleet = spoke.in_namespace("fleet-default").await?;
+
+    for (cluster, secret) in [("first", ""), ("second", "elsewhere")] {
+        let values = json!({"inventory": {"kind": "fleet", "namespace": fleet.namespace}, "publish": "ocm", "kubeconfigSecret": secret});
+        spoke
+            .helm(&["upgrade", "--install", "main"], "vitals-hub", &values)
+            .await?;
+        let is_new =
+            |pod: &_| json!(pod)["spec"]["automountServiceAccountToken"] == secret.is_empty();
+        let pod = pods(&spoke, "vitals-hub", 1, is_new).await?.remove(0);
+        let hub = spoke.run_pod(&vitals(), &pod, &scratch("claims")?).await?;
+        let config = connect(&spoke, &hub, "main").await?;
+        cli(&config, &["apply", "-f", "-"], &spoke.addon("web"))
+            .await?
+            .success()?;
+
+        // The hub publishes only for a cluster that it knows, and it can know this one only from the inventory.
+        put_custom(&fleet, &clusters, cluster, json!({})).await?;
+        let addon = put_custom(
+            &spoke.in_namespace(cluster).await?,
+            &addons,
+            "web",
+            json!({}),
+        )
+        .await?;
+        let is_published =
+            |addon: &Value| addon["status"]["conditions"][0]["reason"] == "NeverReported";
+        eventually("a condition", || spoke.get(&addon), is_published).await?;
+    }
+    Ok(())
 }
 
 /// For a cluster on which the agent's chart is installed as `vitals-agent`.

@@ -130,7 +130,9 @@ async fn every_flag_of_the_hub_has_a_value() -> Result<()> {
         .filter_map(|line| line.strip_prefix("      ")?.split(' ').next())
         .filter(|word| word.starts_with("--"))
         .collect();
-    assert!(known.contains(&"--grace"), "{help}");
+    for flag in set.iter().filter(|flag| flag.starts_with("--")) {
+        assert!(known.contains(&flag.as_str()), "no {flag} in:\n{help}");
+    }
     for flag in known {
         let is_set = set.contains(flag) || set.contains(&format!("{flag}-file"));
         assert!(is_set, "the chart has no value for {flag}");
