@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod dual_stack;
 mod network;
+mod recipes;
 mod roles;
 mod values;
 
