@@ -58,7 +58,15 @@ async fn joins(
         "vitals-agent-identity",
     ]))
     .await?;
-    pods(spoke, "vitals-agent", 0, |_| true).await.map(drop)
+    pods(spoke, "vitals-agent", 0, |_| true).await?;
+    // The controller that aggregates roles may have written this one again just after it was deleted.
+    let role = [
+        "delete",
+        "clusterrole",
+        "--ignore-not-found",
+        "vitals-agent",
+    ];
+    spoke.kubectl(&role).await.map(drop)
 }
 
 #[tokio::test]
