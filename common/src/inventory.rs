@@ -93,22 +93,32 @@ impl Followed {
     }
 }
 
+/// What a hub remembers of the object that a cluster stands for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Membership {
+    pub origin: Origin,
+    /// When the object was made, which tells it from a copy that is restored from a backup.
+    created: Millis,
+    /// The cluster has outlived its object, and is matched with it again if that returns.
+    pub has_lapsed: bool,
+}
+
 /// A cluster of the inventory.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Member {
-    pub origin: Origin,
+    pub membership: Membership,
     labels: Labels,
-    created: Millis,
 }
 
 impl Member {
     pub fn new(origin: Origin, mut labels: Labels, created: Millis) -> Self {
         labels.retain(|key, _| key != CLUSTER_LABEL && !key.starts_with(OCM_ADDON_LABELS));
-        Self {
+        let membership = Membership {
             origin,
-            labels,
             created,
-        }
+            has_lapsed: false,
+        };
+        Self { membership, labels }
     }
 
     pub fn labels(&self) -> &Labels {
@@ -120,7 +130,7 @@ impl Member {
 #[derive(Clone, Copy)]
 pub struct Held<'a> {
     pub name: &'a str,
-    pub origin: &'a Origin,
+    pub membership: &'a Membership,
     pub labels: &'a Labels,
 }
 
@@ -129,19 +139,28 @@ pub struct Held<'a> {
 pub struct Differences<'a> {
     pub new_or_changed: Vec<(String, &'a Member)>,
     pub gone: Vec<(String, Origin)>,
+    /// No object is left of those that the hub knew, or some have been made again. If that is how
+    /// a hub finds the inventory, it may be under restoration, and what is gone may yet return.
+    pub looks_rebuilt: bool,
 }
 
 /// A member keeps the name that it has. Of new ones that share a name the oldest gets it, and the
 /// others are `NAME.NAMESPACE`.
 pub fn compare<'a>(members: &[&'a Member], held: &[Held]) -> Differences<'a> {
-    let mut unmatched: BTreeMap<_, _> = held.iter().map(|one| (one.origin, one)).collect();
+    let mut unmatched: BTreeMap<_, _> =
+        (held.iter().map(|one| (&one.membership.origin, one))).collect();
+    let (mut any_survives, mut any_made_again) = (false, false);
     let (mut differences, mut new, mut kept) = (Differences::default(), Vec::new(), Vec::new());
     for &member in members {
-        match unmatched.remove(&member.origin) {
+        match unmatched.remove(&member.membership.origin) {
             None => new.push(member),
             Some(held) => {
                 kept.push(held.name);
-                if *held.labels != member.labels {
+                if !held.membership.has_lapsed {
+                    any_survives |= *held.membership == member.membership;
+                    any_made_again |= *held.membership != member.membership;
+                }
+                if *held.labels != member.labels || *held.membership != member.membership {
                     differences.new_or_changed.push((held.name.into(), member));
                 }
             }
@@ -149,11 +168,11 @@ pub fn compare<'a>(members: &[&'a Member], held: &[Held]) -> Differences<'a> {
     }
     if !new.is_empty() {
         let mut taken: BTreeSet<String> = kept.into_iter().map(String::from).collect();
-        new.sort_by_key(|member| (member.created, &member.origin));
+        new.sort_by_key(|member| (member.membership.created, &member.membership.origin));
         for member in new {
             let Origin {
                 namespace, name, ..
-            } = &member.origin;
+            } = &member.membership.origin;
             let plain = names::to_name(name).filter(|name| !taken.contains(name));
             let name = plain.or_else(|| names::to_name(&format!("{name}.{namespace}")));
             let name = names::unused(&name.unwrap_or_default(), &mut taken);
@@ -162,8 +181,10 @@ pub fn compare<'a>(members: &[&'a Member], held: &[Held]) -> Differences<'a> {
         // One that has moved to another namespace stays the cluster that it was.
         unmatched.retain(|_, held| !taken.contains(held.name));
     }
-    let gone = unmatched.into_values();
-    differences.gone = (gone.map(|held| (held.name.into(), held.origin.clone()))).collect();
+    differences.looks_rebuilt = any_made_again || !any_survives;
+    let gone = (unmatched.into_values()).filter(|held| !held.membership.has_lapsed);
+    differences.gone =
+        (gone.map(|held| (held.name.into(), held.membership.origin.clone()))).collect();
     differences
 }
 
@@ -183,17 +204,22 @@ mod tests {
         Member::new(origin, labels.collect(), created)
     }
 
-    /// What is to be stored, as `NAME=NAMESPACE`, and what is gone.
-    fn compared(members: &[&Member], held: &[(&str, &Member)]) -> (Vec<String>, Vec<String>) {
+    fn differences<'a>(members: &[&'a Member], held: &[(&str, &Member)]) -> Differences<'a> {
         let held = held.iter().map(|(name, member)| Held {
             name,
-            origin: &member.origin,
+            membership: &member.membership,
             labels: &member.labels,
         });
-        let found = compare(members, &held.collect::<Vec<_>>());
+        compare(members, &held.collect::<Vec<_>>())
+    }
+
+    /// What is to be stored, as `NAME=NAMESPACE`, and what is gone.
+    fn compared(members: &[&Member], held: &[(&str, &Member)]) -> (Vec<String>, Vec<String>) {
+        let found = differences(members, held);
         let stored = found.new_or_changed.iter();
         (
-            (stored.map(|(name, one)| format!("{name}={}", one.origin.namespace))).collect(),
+            (stored.map(|(name, one)| format!("{name}={}", one.membership.origin.namespace)))
+                .collect(),
             found.gone.into_iter().map(|(name, _)| name).collect(),
         )
     }
@@ -231,6 +257,29 @@ mod tests {
         let (before, after) = (member("a", "prod", 1, &[]), member("b", "prod", 2, &[]));
         let (stored, gone) = compared(&[&after], &[("prod", &before)]);
         assert_eq!((stored, gone), (vec!["prod=b".into()], vec![]));
+    }
+
+    #[test]
+    fn a_cluster_whose_object_returns_gets_that_one_and_not_its_namesake() {
+        let [first, second] = ["a", "b"].map(|namespace| {
+            let mut before = member(namespace, "prod", 1, &[]);
+            before.membership.has_lapsed = true;
+            before
+        });
+        let held = [("prod", &first), ("prod.b", &second)];
+        let (stored, gone) = compared(&[&member("b", "prod", 9, &[])], &held);
+        assert_eq!((stored, gone), (vec!["prod.b=b".into()], vec![]));
+    }
+
+    #[test]
+    fn an_inventory_looks_rebuilt_unless_what_is_left_of_it_is_as_it_was() {
+        let [x, y, z] = ["x", "y", "z"].map(|name| member("a", name, 1, &[]));
+        let (copy, new) = (member("a", "y", 9, &[]), member("a", "new", 9, &[]));
+        let held = [("x", &x), ("y", &y), ("z", &z)];
+        let looks_rebuilt = |members: &[&Member]| differences(members, &held).looks_rebuilt;
+        assert!(!looks_rebuilt(&[&x]) && !looks_rebuilt(&[&x, &y, &new]));
+        assert!(looks_rebuilt(&[]) && looks_rebuilt(&[&new]));
+        assert!(looks_rebuilt(&[&copy]) && looks_rebuilt(&[&x, &copy]));
     }
 
     #[test]

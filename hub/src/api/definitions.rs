@@ -157,7 +157,7 @@ fn cluster_view(cluster: ClusterNow<'_>) -> ClusterView {
         spec: record.spec.clone(),
         status: ClusterStatus {
             source: record.source,
-            origin: record.origin.as_deref().cloned(),
+            origin: record.origin().cloned(),
             connection: cluster.connection,
             since: timestamp(cluster.since),
             message: cluster.message(),

@@ -5,7 +5,7 @@ use vitals_common::{
     Millis,
     api::Source,
     definition::{ClusterSpec, Definition, Kind, Metadata, Spec},
-    inventory::{Followed, Origin},
+    inventory::{Followed, Membership, Origin},
     selector::Labels,
     staleness::Link,
     timestamp,
@@ -19,7 +19,7 @@ pub struct ClusterRecord {
     pub source: Source,
     /// Where its labels come from, if from an inventory. `source` is then of its spec alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub origin: Option<Box<Origin>>,
+    pub membership: Option<Box<Membership>>,
     pub labels: Labels,
     pub spec: ClusterSpec,
     pub identity: Option<Identity>,
@@ -54,7 +54,7 @@ impl ClusterRecord {
             name: name.to_owned(),
             created_seq: seq,
             source,
-            origin: None,
+            membership: None,
             labels: Labels::new(),
             spec: ClusterSpec::default(),
             identity: None,
@@ -78,9 +78,22 @@ impl ClusterRecord {
         }
     }
 
+    /// The object of an inventory that it stands for.
+    pub fn origin(&self) -> Option<&Origin> {
+        let membership = self.membership.as_ref()?;
+        (!membership.has_lapsed).then_some(&membership.origin)
+    }
+
+    /// Makes it independent of its inventory, until that lists it again.
+    pub fn leave_inventory(&mut self) {
+        if let Some(membership) = &mut self.membership {
+            membership.has_lapsed = true;
+        }
+    }
+
     /// Its origin, if that is in `followed`. Any other is a leftover, which binds nobody.
     pub fn origin_in(&self, followed: Option<&Followed>) -> Option<&Origin> {
-        let origin = self.origin.as_deref()?;
+        let origin = self.origin()?;
         followed?.covers(origin).then_some(origin)
     }
 

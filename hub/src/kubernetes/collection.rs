@@ -35,8 +35,8 @@ pub struct State<T> {
     /// The version that is watched. It is `None` while `objects` may be out of date.
     pub served: Option<ApiResource>,
     pub objects: BTreeMap<Key, T>,
-    /// The latest list had nothing in it. Whoever has acted on that clears it.
-    pub was_listed_empty: bool,
+    /// How often they have been listed, which follows every time that they could not be watched.
+    pub lists: u64,
     pub is_failing: bool,
 }
 
@@ -49,7 +49,7 @@ impl<'a, T> Collection<'a, T> {
         let state = State {
             served: None,
             objects: BTreeMap::new(),
-            was_listed_empty: false,
+            lists: 0,
             is_failing: false,
         };
         Self {
@@ -120,7 +120,7 @@ impl<'a, T> Collection<'a, T> {
                 Event::InitDone => {
                     *state = State {
                         served: Some(served.clone()),
-                        was_listed_empty: listing.is_empty(),
+                        lists: state.lists + 1,
                         objects: std::mem::take(&mut listing),
                         is_failing: false,
                     };

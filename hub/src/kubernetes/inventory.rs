@@ -17,6 +17,7 @@ use vitals_common::{
 
 use super::{Error, Management, PASS_EVERY, REQUEST_TIMEOUT, collection::Collection};
 use crate::{
+    cluster::ClusterRecord,
     counters::Counters,
     definitions::{Definitions, Which},
 };
@@ -47,6 +48,7 @@ pub async fn follow(management: &Management, hub: &Definitions, counters: &Count
                 hub,
                 members: &members,
                 gone_since: HashMap::new(),
+                lists_seen: 0,
             };
             tokio::select! {
                 _ = members.keep_current(|object| member(inventory, object), counters) => {}
@@ -75,6 +77,7 @@ struct Follower<'a> {
     members: &'a Collection<'a, Member>,
     /// By the cluster's name.
     gone_since: HashMap<String, Instant>,
+    lists_seen: u64,
 }
 
 /// What one pass has to do.
@@ -82,7 +85,8 @@ struct Work {
     served: ApiResource,
     new_or_changed: BTreeMap<String, Member>,
     gone: Vec<(String, Origin)>,
-    was_listed_empty: bool,
+    looks_rebuilt: bool,
+    lists: u64,
 }
 
 impl Follower<'_> {
@@ -101,21 +105,22 @@ impl Follower<'_> {
 
     async fn reconcile(&mut self) -> Result<(), Error> {
         self.hub.mirror.sync().await?;
-        let Some(work) = self.work() else {
+        let Some(mut work) = self.work() else {
             self.gone_since.clear();
             return Ok(());
         };
+        if work.lists != self.lists_seen && work.looks_rebuilt {
+            self.keep_all(std::mem::take(&mut work.gone)).await?;
+        }
+        self.lists_seen = work.lists;
         let names = work.new_or_changed.keys().cloned().collect();
         self.hub
             .change_clusters(names, (&actor(), true), |record| {
                 let member = &work.new_or_changed[&record.name];
                 record.labels = member.labels().clone();
-                record.origin = Some(Box::new(member.origin.clone()));
+                record.membership = Some(Box::new(member.membership.clone()));
             })
             .await?;
-        if work.was_listed_empty {
-            return self.keep_all(work.gone).await;
-        }
         let before = std::mem::take(&mut self.gone_since);
         let mut due = Vec::new();
         for (name, origin) in work.gone {
@@ -131,11 +136,12 @@ impl Follower<'_> {
     /// `None` while the inventory cannot be read.
     fn work(&self) -> Option<Work> {
         let (state, fleet) = (self.members.state(), self.hub.mirror.read());
-        let served = state.served.clone()?;
+        let (served, followed) = (state.served.clone()?, self.hub.inventory.as_ref()?);
         let held = fleet.clusters().filter_map(|cluster| {
-            Some(Held {
+            let membership = cluster.record.membership.as_deref()?;
+            followed.covers(&membership.origin).then_some(Held {
                 name: &cluster.record.name,
-                origin: self.hub.followed_origin(cluster.record)?,
+                membership,
                 labels: &cluster.record.labels,
             })
         });
@@ -148,31 +154,31 @@ impl Follower<'_> {
                 .map(|(name, member)| (name, member.clone()))
                 .collect(),
             gone: differences.gone,
-            was_listed_empty: state.was_listed_empty,
+            looks_rebuilt: differences.looks_rebuilt,
+            lists: state.lists,
         })
     }
 
-    /// An empty list is more often a management cluster that is being restored than a fleet that
-    /// has gone. Its clusters are the API's again until they come back, one by one.
+    /// A management cluster that is being restored lacks clusters that have not gone. They are the
+    /// API's again until they come back, one by one.
     async fn keep_all(&self, gone: Vec<(String, Origin)>) -> Result<(), Error> {
         if !gone.is_empty() {
             let clusters = gone.len();
             tracing::warn!(
                 clusters,
-                "the inventory has come back empty; its clusters stay"
+                "the inventory has come back empty or rebuilt; the clusters that it lacks stay"
             );
         }
         for some in gone.chunks(CHANGES_PER_PASS) {
             self.release(some.iter().map(|(name, _)| name.clone()).collect())
                 .await?;
         }
-        self.members.state().was_listed_empty = false;
         Ok(())
     }
 
     async fn release(&self, names: Vec<String>) -> Result<(), Error> {
         let by = (&actor(), false);
-        let released = (self.hub).change_clusters(names, by, |record| record.origin = None);
+        let released = (self.hub).change_clusters(names, by, ClusterRecord::leave_inventory);
         Ok(released.await?)
     }
 

@@ -331,7 +331,10 @@ impl<'a> Edit<'a> {
         let mut labels = definition.metadata.labels.clone();
         labels.remove(CLUSTER_LABEL);
         match record.origin_in(self.inventory) {
-            None => (record.labels, record.origin) = (labels, None),
+            None => {
+                record.labels = labels;
+                record.leave_inventory();
+            }
             // GitOps tools put labels of their own on a custom resource, so those cannot be refused.
             Some(_) if source == Source::Crd || labels.is_empty() || labels == record.labels => {}
             Some(origin) => return Err(ChangeError::Refused(from_inventory(name, origin))),

@@ -167,7 +167,7 @@ impl Registry {
                 ));
             }
             token.uses_left -= 1;
-            if cluster.source == Source::Api && cluster.origin.is_none() {
+            if cluster.source == Source::Api && cluster.origin().is_none() {
                 cluster.labels.extend(token.labels.clone());
             }
             cluster.unheard(now, "its agent has joined, and has not reported yet");

@@ -210,6 +210,46 @@ async fn an_inventory_that_fails_or_comes_back_empty_removes_nothing() -> Result
 }
 
 #[tokio::test]
+async fn a_hub_that_returns_tells_a_deletion_from_a_restore_that_is_under_way() -> Result<()> {
+    let spoke = Spoke::shared().await?;
+    let inventory = Inventory::install(&spoke, "cluster-api").await?;
+    let mut created = Value::Null;
+    for name in ["asia", "us", "eu"] {
+        inventory.put(name, json!({})).await?;
+        created = spoke.get(&inventory.path(name)).await?["metadata"]["creationTimestamp"].take();
+    }
+    let url = Postgres::shared().await?.database().await?;
+    let kubeconfig = inventory.reader(READ).await?;
+    let arguments = [
+        "--inventory",
+        "cluster-api",
+        "--inventory-namespace",
+        &spoke.namespace,
+        "--kubeconfig",
+        &kubeconfig,
+    ];
+    let start = || vitals().hub().database(&url).args(&arguments).start();
+    let hub = start().await?;
+    await_clusters(&hub, &["asia*", "eu*", "us*"]).await?;
+
+    hub.process.terminate().await?;
+    spoke.delete(&inventory.path("asia")).await?;
+    let hub = start().await?;
+    await_clusters(&hub, &["eu*", "us*"]).await?;
+
+    hub.process.terminate().await?;
+    spoke.delete(&inventory.path("us")).await?;
+    spoke.delete(&inventory.path("eu")).await?;
+    inventory.put("eu", json!({})).await?;
+    let copy = spoke.get(&inventory.path("eu")).await?;
+    assert_ne!(copy["metadata"]["creationTimestamp"], created);
+    let hub = start().await?;
+    await_clusters(&hub, &["eu*", "us"]).await?;
+    inventory.put("us", json!({})).await?;
+    await_clusters(&hub, &["eu*", "us*"]).await.map(drop)
+}
+
+#[tokio::test]
 async fn the_inventory_owns_a_clusters_labels_for_as_long_as_it_is_followed() -> Result<()> {
     let spoke = Spoke::shared().await?;
     let inventory = Inventory::install(&spoke, "cluster-api").await?;
