@@ -6,6 +6,7 @@ use clap::ArgGroup;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use vitals_agent::{Config, IdentityStore};
 use vitals_common::definition::check_name;
+use vitals_common::text::without_excerpt;
 
 use crate::{
     check_flags,
@@ -104,7 +105,9 @@ pub async fn kube_config(
     context: Option<String>,
 ) -> Result<kube::Config, String> {
     let kubeconfig = match (file, &context) {
-        (None, None) => return (kube::Config::infer().await).map_err(|cause| cause.to_string()),
+        (None, None) => {
+            return (kube::Config::infer().await).map_err(|cause| without_excerpt(&cause));
+        }
         (None, Some(_)) => Kubeconfig::read(),
         (Some(file), _) => Kubeconfig::read_from(file),
     };
@@ -113,7 +116,8 @@ pub async fn kube_config(
         ..KubeConfigOptions::default()
     };
     let load = async { kube::Config::from_custom_kubeconfig(kubeconfig?, &options).await };
-    (load.await).map_err(|cause| format!("the kubeconfig is not usable: {cause}"))
+    (load.await)
+        .map_err(|cause| format!("the kubeconfig is not usable: {}", without_excerpt(&cause)))
 }
 
 fn name(text: &str) -> Result<String, String> {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use vitals_common::discover::cluster_names;
+use vitals_common::{discover::cluster_names, text::without_excerpt};
 
 use crate::{
     error::{Error, Result, root_cause},
@@ -109,13 +109,7 @@ fn read_file(path: &Path) -> Result<Kubeconfig> {
     Kubeconfig::read_from(path).map_err(|error| {
         let why = match &error {
             KubeconfigError::ReadConfig(cause, _) => root_cause(cause),
-            // The parser goes on to quote the file, which holds keys.
-            _ => error
-                .to_string()
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .to_owned(),
+            _ => without_excerpt(&error),
         };
         Error::Usage(format!("{}: {why}", path.display()))
     })

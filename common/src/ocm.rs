@@ -126,7 +126,12 @@ mod tests {
     fn other_conditions_stay_and_the_time_moves_only_with_the_status() {
         let other = json!({"type": "Available", "status": "True", "observedGeneration": 3});
         let write = |all: &[Value], wanted, second| with_condition(all, Some(&wanted), at(second));
-        let first = write(&[other.clone()], verdict(Health::Degraded, "A"), 1).unwrap();
+        let first = write(
+            std::slice::from_ref(&other),
+            verdict(Health::Degraded, "A"),
+            1,
+        )
+        .unwrap();
         assert_eq!(write(&first, verdict(Health::Degraded, "A"), 2), None);
         let reworded = write(&first, verdict(Health::Missing, "B"), 3).unwrap();
         assert_eq!(reworded[1]["lastTransitionTime"], "1970-01-01T00:00:01Z");

@@ -15,6 +15,11 @@ pub fn plain(text: &str, max_chars: usize) -> String {
     line
 }
 
+/// An error about a kubeconfig, up to where its parser goes on to quote the file, which holds keys.
+pub fn without_excerpt(error: &dyn std::fmt::Display) -> String {
+    error.to_string().lines().next().unwrap_or_default().into()
+}
+
 /// Whether `name` fits `pattern`, in which `*` is any run of characters.
 pub fn matches_pattern(pattern: &str, name: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else {

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use kube::{config::Kubeconfig, runtime::watcher};
 use tokio::time::error::Elapsed;
+use vitals_common::text::without_excerpt;
 
 use crate::{
     config::Config,
@@ -50,6 +51,10 @@ enum Error {
     NotServed(&'static str, &'static str),
     #[error("the API server did not answer in time")]
     Timeout(#[from] Elapsed),
+    #[error("the database is too slow to confirm that no other hub has taken over")]
+    LeadUnconfirmed,
+    #[error("another controller keeps writing to it at the same time")]
+    Contended,
 }
 
 /// Each part is there if the hub was told to do it.
@@ -71,7 +76,7 @@ impl Management {
         }
         let client = client(config)
             .await
-            .map_err(|error| StartError::Kubeconfig(error.to_string()))?;
+            .map_err(|error| StartError::Kubeconfig(without_excerpt(&error)))?;
         Ok(Self {
             client: Some(client.clone()),
             takes_definitions: config.crds,

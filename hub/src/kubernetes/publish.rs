@@ -1,6 +1,9 @@
 //! Writes verdicts into Open Cluster Management's ManagedClusterAddOns. Of several hubs, one does it.
 
-use std::{sync::atomic::Ordering::Relaxed, time::Duration};
+use std::{
+    sync::{Mutex, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use futures::{StreamExt, stream};
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
@@ -16,7 +19,7 @@ use super::{
     Error, Management, PASS_EVERY, REQUEST_TIMEOUT,
     collection::{Collection, Key},
 };
-use crate::{counters::Counters, definitions::Definitions, mirror::Fleet};
+use crate::{counters::Counters, definitions::Definitions, mirror::Fleet, sync::lock};
 
 const TASK: &str = "publish-ocm";
 const ADDONS: (&str, &str) = ("addon.open-cluster-management.io", "ManagedClusterAddOn");
@@ -26,7 +29,7 @@ const REQUESTS_AT_ONCE: usize = 16;
 /// Others that lose to a write try again at once too, so a few more tries get through.
 const TRIES: usize = 5;
 /// A hub that has not seen for this long that it leads may have been replaced.
-const LEAD_TRUSTED_FOR: Duration = Duration::from_secs(2);
+const LEAD_TRUSTED_FOR: Duration = Duration::from_secs(3);
 /// With the hub's own draining, it stays under the 30 s that Kubernetes gives a pod to stop.
 const STOP_WITHIN: Duration = Duration::from_secs(15);
 
@@ -67,6 +70,8 @@ struct Publisher<'a> {
     is_stopping: bool,
     /// The next pass begins after it, so that addons which keep changing starve no others.
     last_written: Key,
+    /// When this hub last knew that it leads.
+    led_at: Mutex<Instant>,
 }
 
 impl Publisher<'_> {
@@ -78,6 +83,7 @@ impl Publisher<'_> {
             addons: &addons,
             is_stopping,
             last_written: Key::default(),
+            led_at: Mutex::new(Instant::now()),
         };
         let read = |addon| Some(Condition::among(conditions(&addon)));
         tokio::select! {
@@ -90,11 +96,7 @@ impl Publisher<'_> {
         let mut failing = false;
         loop {
             let began = Instant::now();
-            let leads = match self.is_stopping {
-                true => self.hub.writer.leads(TASK).await,
-                false => self.hub.writer.stands_for(TASK).await,
-            };
-            if !leads.unwrap_or(false) || self.hub.mirror.sync().await.is_err() {
+            if self.hub.mirror.sync().await.is_err() || !self.leads().await {
                 return;
             }
             let Some((served, due)) = self.due() else {
@@ -109,8 +111,11 @@ impl Publisher<'_> {
                 None if self.is_stopping => return,
                 None => {}
             }
-            let writes = stream::iter(due).map(|due| self.write(&served, due, began));
-            let outcomes: Vec<_> = writes.buffer_unordered(REQUESTS_AT_ONCE).collect().await;
+            let writes = stream::iter(due).map(|due| self.write(&served, due));
+            let outcomes: Vec<_> = tokio::select! {
+                outcomes = writes.buffer_unordered(REQUESTS_AT_ONCE).collect() => outcomes,
+                () = self.until_replaced() => return,
+            };
             let failures: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
             if let (Some(error), false) = (failures.first(), failing) {
                 tracing::warn!(%error, "cannot write to a ManagedClusterAddOn; trying on");
@@ -118,6 +123,27 @@ impl Publisher<'_> {
             failing = !failures.is_empty();
             (counters.management_failures).fetch_add(failures.len() as u64, Relaxed);
             sleep_until(began + PASS_EVERY).await;
+        }
+    }
+
+    async fn leads(&self) -> bool {
+        let asked_at = Instant::now();
+        let leads = match self.is_stopping {
+            true => self.hub.writer.leads(TASK).await,
+            false => self.hub.writer.stands_for(TASK).await,
+        };
+        let leads = leads.unwrap_or(false);
+        if leads {
+            *lock(&self.led_at) = asked_at;
+        }
+        leads
+    }
+
+    /// Confirms the lead for as long as a slow API server draws a pass out.
+    async fn until_replaced(&self) {
+        sleep(PASS_EVERY).await;
+        while self.leads().await {
+            sleep(PASS_EVERY).await;
         }
     }
 
@@ -147,19 +173,21 @@ impl Publisher<'_> {
 
     /// Any patch replaces all conditions, so it holds only for the version that was just read.
     /// One that does not get through is due again in the next pass.
-    async fn write(&self, served: &ApiResource, due: Due, led_at: Instant) -> Result<(), Error> {
+    async fn write(&self, served: &ApiResource, due: Due) -> Result<(), Error> {
         let ((namespace, name), wanted) = due;
         let (api, options) = (self.addons.api(served, &namespace), PatchParams::default());
-        let leads = || led_at.elapsed() < LEAD_TRUSTED_FOR;
-        for _ in (0..TRIES).take_while(|_| leads()) {
+        for _ in 0..TRIES {
             let Some(addon) = timeout(REQUEST_TIMEOUT, api.get_opt(&name)).await?? else {
-                break;
+                return Ok(());
             };
             let now = timestamp(self.hub.writer.now());
             let all = ocm::with_condition(conditions(&addon), wanted.as_ref(), now);
-            let Some(all) = all.filter(|_| leads()) else {
-                break;
+            let Some(all) = all else {
+                return Ok(());
             };
+            if lock(&self.led_at).elapsed() >= LEAD_TRUSTED_FOR {
+                return Err(Error::LeadUnconfirmed);
+            }
             let (uid, version) = (addon.metadata.uid, addon.metadata.resource_version);
             let patch = Patch::Merge(json!({
                 "metadata": {"uid": uid, "resourceVersion": version},
@@ -170,7 +198,7 @@ impl Publisher<'_> {
                 written => return Ok(written.map(drop)?),
             }
         }
-        Ok(())
+        Err(Error::Contended)
     }
 }
 
