@@ -25,7 +25,7 @@ pub struct Parts {
     lists: HashMap<ResourceIdentifier, Vec<ResourceId>>,
     /// What stands for the outcome of some probes.
     overrides: HashMap<usize, Fault>,
-    /// The parts that were last found to serve, with their addon.
+    /// The parts that have served at some time since they were listed, with their addon.
     serving: BTreeSet<(u32, ResourceId)>,
     /// An owner or a part has changed in a way that may alter the above.
     pub stale: bool,
@@ -132,10 +132,8 @@ impl Observer {
         }
         let (mut serving, mut idle) = (BTreeSet::new(), HashSet::new());
         for (addon, probes) in by_addon {
-            let found = || probes.iter().filter_map(|at| self.components(*at));
-            let workloads = Workloads::among(found().flatten());
-            // A watch that starts again must not take a Service out of the verdict for a moment.
-            let is_partial = found().count() < probes.len();
+            let found = probes.iter().filter_map(|at| self.components(*at));
+            let workloads = Workloads::among(found.flatten());
             for &at in &probes {
                 let part = &self.parts.all[at - self.first_part()];
                 if !parts::is_probed_only_if_serving(&part.group, &part.kind) {
@@ -144,7 +142,8 @@ impl Observer {
                 let key = (addon, parts::from_wire(part));
                 let serves = (self.components(at).into_iter().flatten())
                     .any(|component| component.serves(&workloads));
-                if serves || (is_partial && self.parts.serving.contains(&key)) {
+                // A Service that stops selecting its workload is an outage, and must stay in sight.
+                if serves || self.parts.serving.contains(&key) {
                     serving.insert(key);
                 } else if self.keys(at).next().is_some() {
                     idle.insert(at);

@@ -131,6 +131,7 @@ impl Component {
             Role::Service(service) => {
                 service.is_load_balancer
                     || !workloads.behind(&self.id.namespace, service).is_empty()
+                    || workloads.has_one_missed_by(&self.id, service)
             }
             Role::Extension(_) => true,
             Role::Workload(_) | Role::CronJob | Role::Owner(_) => false,
@@ -244,26 +245,48 @@ impl Backend {
     }
 }
 
-/// Workloads, by the labels of their pods.
-pub struct Workloads<'a>(BTreeMap<(&'a String, &'a String), Vec<(&'a ResourceId, &'a Pods)>>);
+/// Workloads, indexed to find those of a Service.
+pub struct Workloads<'a> {
+    by_label: BTreeMap<(&'a String, &'a String), Vec<(&'a ResourceId, &'a Pods)>>,
+    by_namespace_and_name: BTreeMap<(&'a str, &'a str), &'a Pods>,
+}
 
 impl<'a> Workloads<'a> {
     pub fn among(components: impl IntoIterator<Item = &'a Component>) -> Self {
         let mut by_label = BTreeMap::<_, Vec<_>>::new();
+        let mut by_namespace_and_name = BTreeMap::new();
         for Component { id, role } in components {
             if let Role::Workload(pods) = role {
+                by_namespace_and_name.insert((&*id.namespace, &*id.name), pods);
                 for label in &pods.labels {
                     by_label.entry(label).or_default().push((id, pods));
                 }
             }
         }
-        Self(by_label)
+        Self {
+            by_label,
+            by_namespace_and_name,
+        }
+    }
+
+    /// Whether the Service has a workload's name and a selector at odds with its labels, as after
+    /// a typo. One that only asks for a further label, such as a leader's, is not at odds.
+    fn has_one_missed_by(&self, id: &ResourceId, service: &Service) -> bool {
+        let namesake = self.by_namespace_and_name.get(&(&*id.namespace, &*id.name));
+        namesake.is_some_and(|pods| {
+            let shared = || {
+                (service.selector.iter())
+                    .filter_map(|(key, value)| Some(pods.labels.get(key)? == value))
+            };
+            !service.selector.is_empty()
+                && (shared().count() == 0 || shared().any(|agrees| !agrees))
+        })
     }
 
     /// Those whose template has every label of the selector. A label that pods get only at run
     /// time, such as a leader's, may rightly be on none of them. An empty namespace is any.
     pub fn behind(&self, namespace: &str, service: &Service) -> Vec<(&'a ResourceId, &'a Pods)> {
-        let with_label = |label| self.0.get(&label).map_or(&[][..], Vec::as_slice);
+        let with_label = |label| self.by_label.get(&label).map_or(&[][..], Vec::as_slice);
         let fewest = (service.selector.iter().map(with_label)).min_by_key(|found| found.len());
         let is_selected = |(id, pods): &&(&ResourceId, &Pods)| {
             (id.namespace == namespace || id.namespace.is_empty() || namespace.is_empty())

@@ -167,6 +167,32 @@ async fn parts_are_chosen_as_derive_chooses_and_may_list_parts_of_their_own() ->
 }
 
 #[tokio::test]
+async fn a_service_whose_selector_misses_its_workload_is_an_outage() -> Result<()> {
+    let site = Site::start().await?;
+    let spoke = &site.spoke;
+    spoke.deploy("web", "web:1", 1).await?;
+    put_service(spoke, "web", "typo").await?;
+    put_service(spoke, "front", "web").await?;
+    let parts = ["apps/Deployment/web", "/Service/web", "/Service/front"];
+    put_owner(spoke, HELM_RELEASE, "chart", Some(&parts)).await?;
+    follow(&site, HELM_RELEASE, "chart", "1s").await?;
+    let all = [
+        "Deployment/web",
+        "HelmRelease/chart",
+        "Service/front",
+        "Service/web",
+    ];
+    site.verdict("chart", is(Health::Degraded, &all)).await?;
+    put_service(spoke, "web", "web").await?;
+    site.verdict("chart", is(Health::Healthy, &all)).await?;
+
+    // Nothing but its past ties this one to the workload.
+    put_service(spoke, "front", "typo").await?;
+    site.verdict("chart", is(Health::Degraded, &all)).await?;
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_part_that_the_agent_may_not_read_is_unknown_and_any_other_is_judged_by_its_rule()
 -> Result<()> {
     let spoke = Spoke::shared().await?;
