@@ -208,10 +208,11 @@ impl Api {
         let request = request.map_err(|cause| ApiError::Other(cause.to_string()))?;
         let path = request.uri().path();
         let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
+        let deadline = Instant::now() + self.patience();
         loop {
             let pause = lock(&self.0.pauses).left(path, Instant::now());
             match pause {
-                Some((left, why)) if why.is_throttling() && left < self.patience() / 2 => {
+                Some((left, why)) if why.is_throttling() && Instant::now() + left < deadline => {
                     sleep(left).await
                 }
                 Some((_, why)) => return Err(why),
