@@ -75,6 +75,15 @@ pub fn run(args: Args) -> Result {
         }
         return print(&args, &addons);
     }
+    for addon in &addons {
+        if matches!(&addon.spec, Spec::Addon(spec) if spec.probes.iter().any(|probe| probe.parts)) {
+            output::note(&format!(
+                "hint: the role of {} does not cover its parts, which only a cluster knows. \
+                 Derive a role from the manifests that it deploys too.",
+                addon.metadata.name
+            ));
+        }
+    }
     let roles = addons.iter().filter_map(|addon| match &addon.spec {
         Spec::Addon(spec) => Some(derive::cluster_role(
             &addon.metadata.name,

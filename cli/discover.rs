@@ -93,12 +93,17 @@ pub fn run(args: Args) -> Result {
     }
 
     let (mut fleet, mut checks) = (BTreeMap::new(), BTreeMap::new());
+    let mut custom_kinds = BTreeSet::new();
     for (cluster, found) in surveys {
         let found = found.ok();
         if let Some(found) = found.as_ref().filter(|_| args.checks) {
             checks.insert(cluster.clone(), discover::checks(found));
         }
-        let survey = found.map(|found| discover::survey(&found, args.namespace.as_deref()));
+        let survey = found.map(|found| {
+            let survey = discover::survey(&found, args.namespace.as_deref());
+            custom_kinds.extend(discover::custom_kinds_of_parts(&found, &survey));
+            survey
+        });
         fleet.insert(cluster, survey);
     }
     let items = discover::addons_with_checks(&fleet, &checks);
@@ -107,6 +112,13 @@ pub fn run(args: Args) -> Result {
     } else if args.checks {
         let hints = checks.values().flat_map(|fitted| &fitted.hints);
         tell_of_checks(&items, BTreeSet::from_iter(hints));
+    }
+    if !custom_kinds.is_empty() {
+        output::note(&format!(
+            "hint: an addon is Unknown until its agents may read all of its parts. \
+             Add these kinds to rbac.extraRules in the agent's chart: {}",
+            Vec::from_iter(custom_kinds).join(", ")
+        ));
     }
     if args.output.output == Format::Json {
         let r#continue = None;

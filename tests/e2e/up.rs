@@ -413,7 +413,8 @@ async fn discover_and_up_probe_a_gitops_release_by_its_owner() -> Result<()> {
     }
     let shop = ["apps/Deployment/shop-api", "apps/Deployment/shop-web"];
     put_owner(&spoke, HELM_RELEASE, "shop", Some(&shop)).await?;
-    put_owner(&spoke, APPLICATION, "blog", Some(&["apps/Deployment/blog"])).await?;
+    let blog = ["apps/Deployment/blog", "cert-manager.io/Certificate/blog"];
+    put_owner(&spoke, APPLICATION, "blog", Some(&blog)).await?;
     // One lists nothing, and the other would make the whole cluster one addon.
     put_owner(&spoke, HELM_RELEASE, "old-chart", None).await?;
     let releases = ["helm.toolkit.fluxcd.io/HelmRelease/shop"];
@@ -422,10 +423,26 @@ async fn discover_and_up_probe_a_gitops_release_by_its_owner() -> Result<()> {
     let mut contexts = Contexts::default();
     contexts.add("eu", spoke.kubeconfig(), None)?;
     let kubeconfig = contexts.write()?;
-    let printed = vitals()
+    let output = vitals()
         .run(&["discover", "--kubeconfig", &kubeconfig])
-        .await?
-        .success()?;
+        .await?;
+    assert!(
+        output
+            .stderr
+            .contains("chart: Certificate.cert-manager.io\n"),
+        "{output:?}"
+    );
+    let printed = output.success()?;
+    let roles = vitals()
+        .run_with_input(&["derive", "--rbac"], &printed)
+        .await?;
+    assert!(
+        roles
+            .stderr
+            .contains("the role of blog does not cover its parts"),
+        "{roles:?}"
+    );
+    put_owner(&spoke, APPLICATION, "blog", Some(&blog[..1])).await?;
     let addons: Vec<Value> = serde_saphyr::from_multiple(&printed)?;
     let probes = |addon: &Value| {
         let probes = addon["spec"]["probes"].as_array().into_iter().flatten();

@@ -16,10 +16,12 @@ pub use self::{
 pub use crate::names::cluster_names;
 use crate::{
     definition::{AddonSpec, CLUSTER_LABEL, Check, Definition, Metadata, Probe, Spec},
+    derive::kinds::is_custom,
     limits, names, parts,
     ready_checks::{self, Fitted},
     selector::{Operator, Requirement, Selector},
     verdict::ResourceId,
+    workload::Family,
 };
 
 /// What to probe of one cluster, each with what it belongs to.
@@ -37,6 +39,17 @@ pub fn addons(fleet: &BTreeMap<String, Option<Survey>>) -> Vec<Definition> {
 /// The checks that fit what was found on one cluster.
 pub fn checks(found: &[Found]) -> Fitted {
     ready_checks::fit(&Vec::from_iter(found.iter().map(|found| &found.component)))
+}
+
+/// The custom kinds, as `KIND.GROUP`, that the survey's owners list. The agent's chart grants none.
+pub fn custom_kinds_of_parts(found: &[Found], survey: &Survey) -> BTreeSet<String> {
+    let components = found.iter().map(|found| &found.component);
+    let parts = (components.filter(|one| survey.contains_key(&one.id))).flat_map(|one| one.parts());
+    let is_built_in = |id: &ResourceId| Family::of(&id.group, &id.kind) != Family::Other;
+    let custom = parts.filter(|id| is_custom(&id.group) && !is_built_in(id));
+    custom
+        .map(|id| format!("{}.{}", id.kind, id.group))
+        .collect()
 }
 
 /// As [`addons`], with each cluster's `checks` in the addons of the objects that they fit.
