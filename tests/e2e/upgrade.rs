@@ -12,7 +12,7 @@ use vitals_lab::{
     Behaviour, Hub, Postgres, Process, Proxy, Spoke, Vitals, run_with_input, scratch,
 };
 
-use crate::vitals;
+use crate::{agent::site::define, vitals};
 
 /// The URL of an empty PostgreSQL database, where `None` stands for SQLite.
 async fn postgres() -> Result<Option<String>> {
@@ -77,6 +77,14 @@ async fn the_released_agent_and_commands_work_with_this_hub() -> Result<()> {
     spoke.deploy("dns", "dns:1", 1).await?;
     hub.apply(&spoke.addon("dns")).await?;
     prints("wait dns", 0, "").await?;
+
+    // A field that it does not know keeps it from no verdict.
+    let probe =
+        json!({"kind": "Deployment", "namespace": spoke.namespace, "name": "dns", "minReady": 1});
+    define(&hub, "newer", json!({"probes": [probe]})).await?;
+    prints("wait newer", 0, "").await?;
+    prints("status newer", 0, "Healthy").await?;
+    hub.cli(&["delete", "addon", "newer"]).await?.success()?;
 
     let viewer = cli("token create wall").await?.success()?;
     prints(&format!("get addons --token {}", viewer.trim()), 0, "dns").await?;
