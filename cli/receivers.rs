@@ -154,6 +154,7 @@ impl Alerts {
 /// Each entry, with its place. A file with none is more likely a mistake than a wish for no alerts.
 fn lines(source: &input::Source) -> Result<Vec<(String, String)>> {
     let lines = source.text.trim_start_matches('\u{feff}').lines();
+    let lines = lines.flat_map(|line| line.split('\r'));
     let entries = (1..).zip(lines).filter_map(|(number, line)| {
         let entry = format!(" {}", line.replace('\t', " "));
         let entry = entry.split(" #").next()?.trim();
@@ -201,7 +202,7 @@ mod tests {
     fn a_file_is_read_as_people_save_it() {
         let source = input::Source {
             name: "slack".into(),
-            text: "\u{feff}# Ours\r\nhttps://a/?k=v#x  # all\r\n\r\n net team = https://b/\r\n"
+            text: "\u{feff}# Ours\rhttps://a/?k=v#x  # all\r\n\r\n net team = https://b/\r\n"
                 .into(),
         };
         let read = |(place, entry): (String, String)| {

@@ -64,17 +64,23 @@ pub fn incidents<'a>(
 
 /// Such as `CrashLoopBackOff 2s, OOMKilled 36s`.
 fn causes(incident: &Incident) -> String {
-    if incident.causes.len() < 2 {
+    // Causes that differ only in what the table does not show are one.
+    let mut by_reason: Vec<(&str, f64)> = Vec::new();
+    for cause in &incident.causes {
+        match by_reason
+            .iter_mut()
+            .find(|(reason, _)| *reason == cause.reason)
+        {
+            Some((_, seconds)) => *seconds += cause.seconds,
+            None => by_reason.push((&cause.reason, cause.seconds)),
+        }
+    }
+    if by_reason.len() < 2 {
         return incident.reason.clone();
     }
-    let timed = (incident.causes.iter()).map(|cause| {
-        format!(
-            "{} {}",
-            cause.reason,
-            output::span(cause.seconds.ceil() as i64)
-        )
-    });
-    output::some_of(&Vec::from_iter(timed), incident.causes.len())
+    let timed = (by_reason.iter())
+        .map(|(reason, seconds)| format!("{reason} {}", output::span(seconds.ceil() as i64)));
+    output::some_of(&Vec::from_iter(timed), by_reason.len())
 }
 
 pub fn transitions(heading: &str, rows: &[Transition], name: fn(&Transition) -> &str) -> Table {

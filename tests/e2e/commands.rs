@@ -441,3 +441,44 @@ async fn every_command_has_examples_and_completions() -> Result<()> {
     );
     Ok(())
 }
+
+#[tokio::test]
+async fn a_file_that_cannot_be_used_is_named_and_its_secrets_are_not_shown() -> Result<()> {
+    let directory = scratch("unusable")?;
+    let path = |name: &str| directory.join(name).display().to_string();
+    let (kubeconfig, empty, data) = (path("kubeconfig"), path("empty.pem"), path("hub"));
+    fs::write(
+        &kubeconfig,
+        "users:\n- name: a\n  user:\n\ttoken: hunter2\n",
+    )?;
+    fs::write(&empty, "")?;
+    let hub = [
+        "hub",
+        "--data-dir",
+        &data,
+        "--listen",
+        "127.0.0.1:0",
+        "--api-listen",
+        "127.0.0.1:0",
+    ];
+    let cases = [
+        (&["--crds", "--kubeconfig", &kubeconfig][..], "line 4"),
+        (&["--ca-cert", &empty, "--ca-key", &empty], &empty),
+        (&["--api-tls-cert", &empty, "--api-tls-key", &empty], &empty),
+    ];
+    for (flags, cause) in cases {
+        let output = vitals().run(&[&hub[..], flags].concat()).await?;
+        let shows = |text| output.stderr.contains(text);
+        assert!(
+            output.code != Some(0) && shows(cause) && !shows("hunter2"),
+            "{output:?}"
+        );
+    }
+
+    let hub = vitals().hub().start().await?;
+    let token = hub.cli(&["join-token", "edge"]).await?.success()?;
+    let agent = vitals().agent(token.trim(), kubeconfig.as_ref())?;
+    agent.process.await_log("line 4").await?;
+    assert!(!agent.process.log().contains("hunter2"));
+    Ok(())
+}

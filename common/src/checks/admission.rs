@@ -125,7 +125,7 @@ impl DryRun {
             // Storage, which finds that the name is taken, comes after admission.
             None if code == 409 && message.ends_with("already exists") => return self.admitted(),
             None if code == 404 && message.starts_with("namespaces \"") => {
-                format!("needs a namespace that does not exist, to create {collection}")
+                format!("cannot create {collection}, since that namespace does not exist")
             }
             None => format!("got HTTP {code}, from no webhook or admission policy{detail}"),
         };

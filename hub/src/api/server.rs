@@ -59,8 +59,14 @@ impl Listener {
     ) -> Result<Self, StartError> {
         let load = |files| {
             let content = read(&files)?;
-            let config =
-                server_config(&content).map_err(|e| StartError::ApiCertificate(e.to_string()))?;
+            let config = server_config(&content).map_err(|error| {
+                let (chain, key) = &files;
+                StartError::ApiCertificate(format!(
+                    "{} and {}: {error}",
+                    chain.display(),
+                    key.display()
+                ))
+            })?;
             Ok::<_, StartError>(Tls {
                 files,
                 content,
@@ -101,11 +107,16 @@ fn read((chain, key): &(PathBuf, PathBuf)) -> Result<[Vec<u8>; 2], StartError> {
 }
 
 fn server_config([chain, key]: &[Vec<u8>; 2]) -> Result<Arc<ServerConfig>, Box<dyn Error>> {
-    let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>()?;
+    let chain: Vec<_> = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>()?;
+    if chain.is_empty() {
+        return Err("the first file has no line `-----BEGIN CERTIFICATE-----`".into());
+    }
+    let key = PrivateKeyDer::from_pem_slice(key)
+        .map_err(|error| format!("the second file is not a private key in PEM: {error}"))?;
     let config = ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
-        .with_single_cert(chain, PrivateKeyDer::from_pem_slice(key)?)?;
+        .with_single_cert(chain, key)?;
     Ok(Arc::new(config))
 }
 

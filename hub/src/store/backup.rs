@@ -116,7 +116,9 @@ impl Store {
 
     /// Fills the empty database at `url` from a backup, all or nothing, and gives the rows.
     pub async fn restore(url: &str, backup: impl BufRead) -> Result<u64, BackupError> {
-        let mut lines = backup.lines().zip(1..).map(|(text, number)| {
+        let is_blank = |text: &io::Result<String>| text.as_ref().is_ok_and(|t| t.trim().is_empty());
+        let lines = backup.lines().zip(1..).filter(|(text, _)| !is_blank(text));
+        let mut lines = lines.map(|(text, number)| {
             let line = serde_json::from_str::<Line>(&text?);
             let damage = |error: serde_json::Error| {
                 if error.is_eof() {

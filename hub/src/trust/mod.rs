@@ -22,6 +22,8 @@ use crate::{
 pub enum TrustError {
     #[error("cannot read {}: {}", .0.display(), .1)]
     File(PathBuf, io::Error),
+    #[error("cannot use {} and {}: {}", .0.display(), .1.display(), .2)]
+    Unusable(PathBuf, PathBuf, Box<TrustError>),
     #[error("a CA's certificate or key is not PEM: {0}")]
     Pem(#[from] rustls::pki_types::pem::Error),
     #[error("a CA's certificate is not that of a CA")]
@@ -111,10 +113,18 @@ impl Trust {
         };
         let mut pems = Vec::new();
         for (certificate, key) in files {
-            pems.push(AuthorityPem {
+            let pem = AuthorityPem {
                 certificate: read(certificate)?,
                 key: read(key)?,
-            });
+            };
+            if let Err(why) = Authority::load(&pem) {
+                return Err(TrustError::Unusable(
+                    certificate.clone(),
+                    key.clone(),
+                    why.into(),
+                ));
+            }
+            pems.push(pem);
         }
         if files.is_empty() {
             let mut tx = store.write(Durability::Synced).await?;

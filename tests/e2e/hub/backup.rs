@@ -45,7 +45,7 @@ async fn a_fleet_moves_from_sqlite_to_postgres_and_back_with_no_new_token() -> R
                 "{refused:?}"
             );
         }
-        fs::write(&file, whole)?;
+        fs::write(&file, whole.replacen('\n', "\r\n  \r\n", 1))?;
         vitals().run(&restore).await?.success()?;
         assert!(
             vitals()
