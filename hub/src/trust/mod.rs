@@ -56,8 +56,7 @@ pub struct Trust {
 }
 
 impl Keyring {
-    fn new(pems: &[AuthorityPem], hosts: &[String]) -> Result<Self, TrustError> {
-        let authorities: Vec<_> = pems.iter().map(Authority::load).collect::<Result<_, _>>()?;
+    fn new(authorities: Vec<Authority>, hosts: &[String]) -> Result<Self, TrustError> {
         let (chain, key) = authorities
             .first()
             .ok_or(TrustError::NotAnAuthority)?
@@ -111,31 +110,27 @@ impl Trust {
         let read = |path: &PathBuf| {
             fs::read_to_string(path).map_err(|error| TrustError::File(path.clone(), error))
         };
-        let mut pems = Vec::new();
+        let mut authorities = Vec::new();
         for (certificate, key) in files {
             let pem = AuthorityPem {
                 certificate: read(certificate)?,
                 key: read(key)?,
             };
-            if let Err(why) = Authority::load(&pem) {
-                return Err(TrustError::Unusable(
-                    certificate.clone(),
-                    key.clone(),
-                    why.into(),
-                ));
-            }
-            pems.push(pem);
+            let unusable =
+                |why| TrustError::Unusable(certificate.clone(), key.clone(), Box::new(why));
+            authorities.push(Authority::load(&pem).map_err(unusable)?);
         }
         if files.is_empty() {
             let mut tx = store.write(Durability::Synced).await?;
-            pems = tx.authorities().await?;
+            let mut pems = tx.authorities().await?;
             if pems.is_empty() {
                 pems.push(Authority::generate()?);
                 tx.add_authority(&pems[0]).await?;
             }
             tx.commit().await?;
+            authorities = load_all(&pems)?;
         }
-        let keyring = Arc::new(Keyring::new(&pems, &hosts)?);
+        let keyring = Arc::new(Keyring::new(authorities, &hosts)?);
         Ok(Self {
             store: store.clone(),
             hosts,
@@ -155,8 +150,13 @@ impl Trust {
             return Ok(());
         }
         let pems = self.store.read().await?.authorities().await?;
-        *lock(&self.keyring) = (Arc::new(Keyring::new(&pems, &self.hosts)?), seq);
+        let keyring = Keyring::new(load_all(&pems)?, &self.hosts)?;
+        *lock(&self.keyring) = (Arc::new(keyring), seq);
         mirror.subscriptions.notify_all();
         Ok(())
     }
+}
+
+fn load_all(pems: &[AuthorityPem]) -> Result<Vec<Authority>, TrustError> {
+    pems.iter().map(Authority::load).collect()
 }
