@@ -84,6 +84,17 @@ impl Inventory {
         let kubeconfig = self.spoke.service_account(self.flag, json!([rule])).await?;
         Ok(kubeconfig.display().to_string())
     }
+
+    fn flags_for_its_namespace<'a>(&'a self, kubeconfig: &'a str) -> [&'a str; 6] {
+        [
+            "--inventory",
+            self.flag,
+            "--inventory-namespace",
+            &self.spoke.namespace,
+            "--kubeconfig",
+            kubeconfig,
+        ]
+    }
 }
 
 const READ: &[&str] = &["get", "list", "watch"];
@@ -220,14 +231,7 @@ async fn a_hub_that_returns_tells_a_deletion_from_a_restore_that_is_under_way() 
     }
     let url = Postgres::shared().await?.database().await?;
     let kubeconfig = inventory.reader(READ).await?;
-    let arguments = [
-        "--inventory",
-        "cluster-api",
-        "--inventory-namespace",
-        &spoke.namespace,
-        "--kubeconfig",
-        &kubeconfig,
-    ];
+    let arguments = inventory.flags_for_its_namespace(&kubeconfig);
     let start = || vitals().hub().database(&url).args(&arguments).start();
     let hub = start().await?;
     await_clusters(&hub, &["asia*", "eu*", "us*"]).await?;
@@ -263,14 +267,7 @@ async fn the_inventory_owns_a_clusters_labels_for_as_long_as_it_is_followed() ->
         .await?;
 
     let kubeconfig = inventory.reader(READ).await?;
-    let arguments = [
-        "--inventory",
-        "cluster-api",
-        "--inventory-namespace",
-        &spoke.namespace,
-        "--kubeconfig",
-        &kubeconfig,
-    ];
+    let arguments = inventory.flags_for_its_namespace(&kubeconfig);
     let first = hub().args(&arguments).start().await?;
     first.process.await_log("following the inventory").await?;
     let second = hub().args(&arguments).start().await?;
